@@ -1,0 +1,1 @@
+//! Posts a finished run to its pull request.

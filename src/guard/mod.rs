@@ -1,0 +1,1 @@
+//! Screens a change for the ways in which an edit can game the harness.

@@ -1,0 +1,132 @@
+//! The evidence about one benchmark.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Verdict;
+
+/// One value for each side of a comparison.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Sides<T> {
+    pub baseline: T,
+    pub candidate: T,
+}
+
+impl<T> Sides<T> {
+    pub fn new(baseline: T, candidate: T) -> Self {
+        Self { baseline, candidate }
+    }
+
+    pub fn map<U>(self, mut convert: impl FnMut(T) -> U) -> Sides<U> {
+        Sides::new(convert(self.baseline), convert(self.candidate))
+    }
+
+    pub fn as_ref(&self) -> Sides<&T> {
+        Sides::new(&self.baseline, &self.candidate)
+    }
+}
+
+/// One benchmark, compared between the baseline and a candidate.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BenchmarkResult {
+    /// The harness's own id. It is unique within `target`.
+    pub id: String,
+    /// `package/bench-target`, or the name of an argv benchmark.
+    pub target: String,
+    /// `ns`, `s`, `instructions`, or the name of a custom unit or metric.
+    pub unit: String,
+    pub higher_is_better: bool,
+    pub baseline: f64,
+    pub candidate: f64,
+    /// `(candidate - baseline) / |baseline|`.
+    pub change: f64,
+    /// The confidence interval of `change`.
+    pub interval: [f64; 2],
+    pub verdict: Verdict,
+    pub method: Method,
+    /// How many code layouts of each side were timed.
+    pub layouts: usize,
+    pub pairs: Vec<Pair>,
+    pub resources: Sides<Resources>,
+    pub flags: Vec<Flag>,
+}
+
+/// How a benchmark's verdict was reached.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    /// Interleaved process pairs.
+    #[default]
+    Paired,
+    /// The two executables load the same bytes, so one run gave both figures.
+    Identical,
+}
+
+/// Two processes that ran back to back.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pair {
+    pub baseline: f64,
+    pub candidate: f64,
+    /// Pairs with the same number ran in the same code layouts.
+    pub layout: usize,
+}
+
+/// What a benchmark's processes used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Resources {
+    /// CPU time for each iteration, over all threads. For an argv benchmark, for the whole command.
+    pub cpu_seconds: f64,
+    pub peak_memory_bytes: u64,
+}
+
+/// Something that a reader must know to trust a benchmark's figures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Flag {
+    ChangedInput,
+    FixedLayout,
+    OccasionalWork,
+    FewIterations,
+}
+
+impl Flag {
+    /// One sentence for a report.
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::ChangedInput => {
+                "the benchmark's source or input changed, so it cannot count as a win"
+            }
+            Self::FixedLayout => "the code layout could not be varied, so the interval is widened",
+            Self::OccasionalWork => {
+                "some iterations are far slower than the rest, so totals over long runs were compared"
+            }
+            Self::FewIterations => {
+                "iterations are too slow to look for work that happens once in a hundred"
+            }
+        }
+    }
+}
+
+/// A benchmark that got no verdict.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Unmeasured {
+    /// A benchmark's id, or `*` for a whole target.
+    pub id: String,
+    pub target: String,
+    pub why: Why,
+    pub detail: String,
+}
+
+/// Why a benchmark got no verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Why {
+    /// Only the candidate has it.
+    Added,
+    /// Only the baseline has it.
+    Removed,
+    /// It fails on the baseline, so the change is not to blame.
+    BrokenOnBaseline,
+    /// It needs features that are off, or uses a harness that cannot be driven.
+    Skipped,
+}

@@ -1,0 +1,211 @@
+//! The evidence about one candidate.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{BenchmarkResult, Unmeasured};
+
+/// The harness's word on a benchmark, a candidate or a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Improved,
+    Regressed,
+    Unchanged,
+    /// Time ran out first, or nothing was measured.
+    #[default]
+    Inconclusive,
+    /// Some benchmarks improved and some regressed.
+    Mixed,
+    /// It did not build, failed a check or a constraint, or broke a guard.
+    Rejected,
+}
+
+impl Verdict {
+    /// The verdict on a candidate that was not rejected, from those on its benchmarks.
+    pub fn of_suite(benchmarks: &[BenchmarkResult]) -> Self {
+        let any = |verdict| benchmarks.iter().any(|benchmark| benchmark.verdict == verdict);
+        match (any(Self::Improved), any(Self::Regressed)) {
+            (true, true) => Self::Mixed,
+            (true, false) => Self::Improved,
+            (false, true) => Self::Regressed,
+            _ if benchmarks.is_empty() || any(Self::Inconclusive) => Self::Inconclusive,
+            _ => Self::Unchanged,
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Improved => "improved",
+            Self::Regressed => "regressed",
+            Self::Unchanged => "unchanged",
+            Self::Inconclusive => "inconclusive",
+            Self::Mixed => "mixed",
+            Self::Rejected => "rejected",
+        }
+    }
+}
+
+/// One candidate, built, checked and measured against the baseline.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Evaluation {
+    /// The id of the candidate's git tree.
+    pub tree: String,
+    pub verdict: Verdict,
+    /// Present exactly when the verdict is `rejected`.
+    pub rejection: Option<Rejection>,
+    pub guards: Vec<GuardFinding>,
+    pub checks: Vec<CheckResult>,
+    pub constraints: Vec<ConstraintResult>,
+    /// Regressions first.
+    pub benchmarks: Vec<BenchmarkResult>,
+    pub unmeasured: Vec<Unmeasured>,
+    /// The gain over all benchmarks, as a geometric mean. Positive is better.
+    pub relative_improvement: f64,
+    /// The half-width of the interval around `relative_improvement`.
+    pub uncertainty: f64,
+    /// The packages that cargo compiled for this candidate.
+    pub recompiled: Vec<String>,
+    pub timings: Timings,
+}
+
+impl Evaluation {
+    /// Takes `benchmarks` as this candidate's measurements, and derives the figures that sum them up.
+    pub fn set_benchmarks(&mut self, mut benchmarks: Vec<BenchmarkResult>) {
+        let rank = |benchmark: &BenchmarkResult| match benchmark.verdict {
+            Verdict::Regressed => 0,
+            Verdict::Improved => 1,
+            Verdict::Inconclusive => 2,
+            _ => 3,
+        };
+        benchmarks.sort_by_key(rank);
+        (self.relative_improvement, self.uncertainty) = overall_gain(&benchmarks);
+        if self.rejection.is_none() {
+            self.verdict = Verdict::of_suite(&benchmarks);
+        }
+        self.benchmarks = benchmarks;
+    }
+
+    /// Rejects the candidate. The first reason stands.
+    pub fn reject(&mut self, kind: RejectionKind, message: impl Into<String>) {
+        self.verdict = Verdict::Rejected;
+        self.rejection.get_or_insert(Rejection { kind, message: message.into() });
+    }
+
+    /// Whether this candidate is a win, and better than `best` by more than the noise of the two.
+    pub fn beats(&self, best: Option<&Self>) -> bool {
+        self.verdict == Verdict::Improved
+            && best.is_none_or(|best| {
+                self.relative_improvement - best.relative_improvement
+                    > self.uncertainty.hypot(best.uncertainty)
+            })
+    }
+}
+
+fn overall_gain(benchmarks: &[BenchmarkResult]) -> (f64, f64) {
+    let half_width =
+        |benchmark: &BenchmarkResult| (benchmark.interval[1] - benchmark.interval[0]) / 2.0;
+    let Some(first) = benchmarks.first() else { return (0.0, 0.0) };
+    let direction = if first.higher_is_better { 1.0 } else { -1.0 };
+    // A lone custom metric may cross zero, where a geometric mean has no value.
+    if benchmarks.len() == 1 {
+        return (direction * first.change + 0.0, half_width(first));
+    }
+    let count = benchmarks.len() as f64;
+    let ratio = |benchmark: &BenchmarkResult| (1.0 + benchmark.change).max(1e-9);
+    let mean =
+        (benchmarks.iter().map(|benchmark| ratio(benchmark).ln()).sum::<f64>() / count).exp();
+    let variance: f64 =
+        benchmarks.iter().map(|benchmark| (half_width(benchmark) / ratio(benchmark)).powi(2)).sum();
+    (direction * (mean - 1.0) + 0.0, mean * variance.sqrt() / count)
+}
+
+/// Why a candidate was rejected.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Rejection {
+    pub kind: RejectionKind,
+    /// The first line sums it up. Later lines may quote the project's output, such as compiler errors.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RejectionKind {
+    Guard,
+    Build,
+    Check,
+    /// A benchmark failed, or gave a missing, non-finite or implausible figure.
+    Measurement,
+    Constraint,
+}
+
+/// One use of something that a guard rule looks for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct GuardFinding {
+    /// The rule's name, as a job's `allow` list spells it.
+    pub rule: String,
+    /// Relative to the repository's root. Empty for a finding about the whole candidate.
+    pub path: String,
+    pub line: Option<usize>,
+    pub message: String,
+    pub action: GuardAction,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum GuardAction {
+    /// It rejects the candidate.
+    Blocked,
+    /// The job allows this rule by name.
+    Allowed,
+    /// A person wrote the change, so this is a note for its reviewer.
+    Noted,
+}
+
+/// One correctness command, run on a candidate.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckResult {
+    pub name: String,
+    pub argv: Vec<String>,
+    /// Whether it is one of the job's `final_checks`.
+    pub is_final: bool,
+    pub status: CheckStatus,
+    pub seconds: f64,
+    pub passed_tests: usize,
+    /// Tests that the change broke, or that passed on the baseline and were not seen to pass.
+    pub failed_tests: Vec<String>,
+    /// Tests that fail on the baseline too.
+    pub already_failing: Vec<String>,
+    /// An excerpt of at most 16 KiB, unless it passed. Always empty for a final check of `optimize`,
+    /// because it could quote a withheld file.
+    pub output: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckStatus {
+    Passed,
+    #[default]
+    Failed,
+    /// It fails on the baseline in the same way, so it does not count against the change.
+    AlreadyFailing,
+}
+
+/// One of the job's limits, held against every repetition.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ConstraintResult {
+    /// As a person would write it, such as `recall >= 0.95`.
+    pub description: String,
+    /// The value closest to breaking the limit, or furthest past it.
+    pub worst: f64,
+    pub satisfied: bool,
+}
+
+/// Where an evaluation's time went.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Timings {
+    pub build_seconds: f64,
+    pub check_seconds: f64,
+    /// Relinking included.
+    pub measure_seconds: f64,
+}

@@ -1,0 +1,22 @@
+//! What happened in a run: versioned events, and the result that they fold into.
+
+mod benchmark;
+mod evaluation;
+mod event;
+mod result;
+mod usage;
+
+pub use benchmark::{BenchmarkResult, Flag, Method, Pair, Resources, Sides, Unmeasured, Why};
+pub use evaluation::{
+    CheckResult, CheckStatus, ConstraintResult, Evaluation, GuardAction, GuardFinding, Rejection,
+    RejectionKind, Timings, Verdict,
+};
+pub use event::{Event, EventKind, EventSink, Stage};
+pub use result::{
+    Attempt, BaselineFigure, Exit, Pipeline, Provenance, RunHeader, RunResult, Shard, Status,
+    StopReason,
+};
+pub use usage::Usage;
+
+/// The version of `events.jsonl` and `result.json` that this release writes.
+pub const FORMAT_VERSION: u32 = 1;

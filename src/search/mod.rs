@@ -1,0 +1,1 @@
+//! Proposers, their tools and their budget.
