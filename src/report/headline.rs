@@ -1,0 +1,75 @@
+//! The verdict in one line.
+
+use super::text::{one_line, shorten};
+use super::units::{counted, percent};
+use crate::record::{Evaluation, Exit, Pipeline, RunResult, Status, Verdict};
+
+/// The run's verdict as one line of plain text, such as `Regressed: 1 of 4 benchmarks got worse`.
+pub fn headline(result: &RunResult) -> String {
+    let (verdict, reason) = verdict_and_reason(result);
+    format!("{verdict}: {reason}")
+}
+
+pub(super) fn verdict_and_reason(result: &RunResult) -> (&'static str, String) {
+    match (result.status, result.header.pipeline, &result.final_validation) {
+        (Status::Running, ..) => ("Running", "there is no verdict yet".to_owned()),
+        (Status::Interrupted, ..) => ("Interrupted", "the run stopped before a verdict".to_owned()),
+        (Status::Failed, ..) if result.exit == Exit::BrokenBaseline => {
+            ("No verdict", "the baseline itself is broken".to_owned())
+        }
+        (Status::Failed, ..) => ("No verdict", "the run could not complete".to_owned()),
+        (_, Pipeline::Check, None) => ("No verdict", "nothing was measured".to_owned()),
+        (_, Pipeline::Check, Some(evaluation)) => judgement(evaluation),
+        (_, Pipeline::Optimize, None) => ("No patch accepted", fruitless_search(result)),
+        (_, Pipeline::Optimize, Some(evaluation)) if result.accepted => {
+            ("Patch accepted", format!("{}; checks passed", judgement(evaluation).1))
+        }
+        (_, Pipeline::Optimize, Some(evaluation)) => {
+            ("No patch accepted", format!("in final validation, {}", judgement(evaluation).1))
+        }
+    }
+}
+
+fn fruitless_search(result: &RunResult) -> String {
+    match result.attempts.len() {
+        0 => "no candidate was evaluated".to_owned(),
+        count => format!("{} evaluated, and no gain was confirmed", counted(count, "candidate")),
+    }
+}
+
+fn judgement(evaluation: &Evaluation) -> (&'static str, String) {
+    let having =
+        |verdict| evaluation.benchmarks.iter().filter(move |found| found.verdict == verdict);
+    let all = counted(evaluation.benchmarks.len(), "benchmark");
+    let share = |verdict| format!("{} of {all}", having(verdict).count());
+    let extent = |verdict| {
+        let changes = having(verdict).map(|benchmark| benchmark.change);
+        let largest = changes.max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or_default();
+        let bound = if having(verdict).count() > 1 { "up to " } else { "" };
+        format!("({bound}{})", percent(largest))
+    };
+    let (better, worse) = (Verdict::Improved, Verdict::Regressed);
+    match evaluation.verdict {
+        Verdict::Improved => {
+            ("Improved", format!("{} got better {}", share(better), extent(better)))
+        }
+        Verdict::Regressed => {
+            ("Regressed", format!("{} got worse {}", share(worse), extent(worse)))
+        }
+        Verdict::Mixed => {
+            let gains = format!("{} got better {}", having(better).count(), extent(better));
+            ("Mixed", format!("{} got worse {} and {gains}", share(worse), extent(worse)))
+        }
+        Verdict::Unchanged => ("Unchanged", format!("{all} stayed within the threshold")),
+        Verdict::Inconclusive if evaluation.benchmarks.is_empty() => {
+            ("Inconclusive", "no benchmark was measured".to_owned())
+        }
+        Verdict::Inconclusive => {
+            ("Inconclusive", format!("{} could not be decided", share(Verdict::Inconclusive)))
+        }
+        Verdict::Rejected => {
+            let why = evaluation.rejection.as_ref().and_then(|why| why.message.lines().next());
+            ("Rejected", shorten(&one_line(why.unwrap_or("no reason was recorded")), 200))
+        }
+    }
+}
