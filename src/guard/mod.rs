@@ -1,1 +1,139 @@
 //! Screens a change for the ways in which an edit can game the harness.
+//!
+//! Both sides of each changed source are listed as *uses* of what the rules look for, and only
+//! the uses that the change adds are findings. A scan can be evaded, so the evaluator backs these
+//! rules up at run time.
+
+mod catalog;
+mod compare;
+mod constants;
+mod doctests;
+mod items;
+mod names;
+mod paths;
+mod source;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use std::collections::BTreeMap;
+
+pub use paths::{is_credential, protected};
+
+use crate::job::Rule;
+use crate::record::{GuardAction, GuardFinding};
+
+/// The rule that an edit to a [`protected`] file breaks. No job can allow it.
+pub const PROTECTED_FILE: &str = "protected-file";
+
+/// One file on both sides of a change. `None` means that it does not exist on that side.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileChange {
+    /// Relative to the tree's root, with `/` separators.
+    pub path: String,
+    pub before: Option<Vec<u8>>,
+    pub after: Option<Vec<u8>>,
+}
+
+/// The rest of the tree, where aliases, macros and types are looked up.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// Every file of the tree before the change.
+    pub paths: &'a [String],
+    /// Reads one of `paths`. It is called only for Rust sources of the changed packages.
+    pub read: &'a dyn Fn(&str) -> Option<Vec<u8>>,
+}
+
+/// Who wrote a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Author {
+    /// Findings reject the change, unless the job allows their rule.
+    Proposer,
+    /// Findings are notes for the reviewer.
+    Person,
+}
+
+impl Author {
+    /// What a finding under `rule` does to this author's change.
+    pub fn action(self, rule: Rule, allow: &[Rule]) -> GuardAction {
+        if allow.contains(&rule) { GuardAction::Allowed } else { self.objection() }
+    }
+
+    fn objection(self) -> GuardAction {
+        match self {
+            Self::Proposer => GuardAction::Blocked,
+            Self::Person => GuardAction::Noted,
+        }
+    }
+}
+
+/// One occurrence of something that a rule looks for.
+#[derive(Clone, Debug)]
+struct Use {
+    rule: Rule,
+    /// Equal for two occurrences of the same thing, wherever they stand.
+    key: String,
+    line: usize,
+    /// A noun phrase, such as "an `unsafe` block".
+    what: String,
+}
+
+/// Everything in `changes` that breaks a rule, in order of path and line.
+pub fn screen(
+    changes: &[FileChange],
+    context: Context,
+    allow: &[Rule],
+    author: Author,
+) -> Vec<GuardFinding> {
+    let mut findings = Vec::new();
+    let mut packages: BTreeMap<&str, Vec<&FileChange>> = BTreeMap::new();
+    let roots = paths::package_roots(context.paths);
+    for change in changes.iter().filter(|change| change.before != change.after) {
+        match protected(&change.path) {
+            Some(reason) => findings.extend(paths::finding(change, reason, allow, author)),
+            None => {
+                packages.entry(paths::package_of(&change.path, &roots)).or_default().push(change)
+            }
+        }
+    }
+    for (package, changes) in packages {
+        let unchanged: Vec<(&str, Vec<u8>)> = context
+            .paths
+            .iter()
+            .filter(|path| paths::is_rust(path) && protected(path).is_none())
+            .filter(|path| paths::package_of(path, &roots) == package)
+            .filter(|path| changes.iter().all(|change| change.path != **path))
+            .filter_map(|path| Some((path.as_str(), (context.read)(path)?)))
+            .collect();
+        let differences =
+            source::on_parser_thread(|| compare::differences(&changes, &unchanged, author));
+        findings.extend(differences.into_iter().map(|difference| GuardFinding {
+            rule: difference.rule.as_str().to_owned(),
+            path: difference.path,
+            line: difference.line,
+            message: format!("{}; {}", difference.deed, catalog::reason(difference.rule)),
+            action: author.action(difference.rule, allow),
+        }));
+    }
+    findings.sort_by(|a, b| (&a.path, a.line, &a.rule).cmp(&(&b.path, b.line, &b.rule)));
+    findings.dedup_by(|a, b| (&a.path, a.line, &a.rule) == (&b.path, b.line, &b.rule));
+    findings
+}
+
+/// Whether all that `changes` add to hold data between calls is lazily built constants, whose
+/// value cannot depend on a caller's input.
+pub fn only_adds_constants(changes: &[FileChange]) -> bool {
+    source::on_parser_thread(|| {
+        let count = |side: fn(&FileChange) -> &Option<Vec<u8>>| {
+            let mut storage = constants::Storage::default();
+            for change in changes.iter().filter(|change| paths::is_rust(&change.path)) {
+                if let Some(Ok(source)) = side(change).as_deref().map(source::Source::parse) {
+                    storage.count(&source);
+                }
+            }
+            storage
+        };
+        let (before, after) = (count(|change| &change.before), count(|change| &change.after));
+        after.statics > before.statics && after.fields.is_subset(&before.fields)
+    })
+}
