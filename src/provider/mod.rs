@@ -1,1 +1,15 @@
-//! The client for OpenAI-compatible Chat Completions endpoints.
+//! The model client: Chat Completions at StepFun, or at any OpenAI-compatible endpoint.
+//!
+//! [`Settings::resolve`] turns flags, the environment and an env file into an [`Endpoint`], if a
+//! model is configured. A [`Client`] sends one [`Request`] at a time to that endpoint.
+
+mod client;
+mod message;
+mod reply;
+mod settings;
+mod variables;
+
+pub use client::{Client, Request, RequestError, http_client};
+pub use message::{Message, ToolCall};
+pub use reply::{Finish, Reply, Tokens};
+pub use settings::{Endpoint, Price, ProviderOptions, Settings};
