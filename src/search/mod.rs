@@ -1,1 +1,25 @@
-//! Proposers, their tools and their budget.
+//! Proposers, their tools and the budget.
+//!
+//! A candidate is an overlay of whole files on the baseline ([`Edits`]), so a proposer holds no
+//! worktree. Only the [`Lab`] builds, checks and measures. To search, fill in a [`Search`] and
+//! [`run`](Search::run) it with a [`Proposer`]: [`ModelProposer`], [`ScriptedProposer`] or your own,
+//! which tries its candidates through a [`Session`].
+
+mod draft;
+mod feedback;
+mod lab;
+mod ledger;
+mod model;
+mod nearest;
+mod operator;
+mod run;
+mod scripted;
+mod session;
+mod syntax;
+
+pub use lab::{Edits, HotFunction, HotLine, Lab, Profile};
+pub use model::ModelProposer;
+pub use operator::{Operator, StallDecision};
+pub use run::{Briefing, Outcome, Proposer, Search};
+pub use scripted::ScriptedProposer;
+pub use session::{Best, Halt, Session, Trial};

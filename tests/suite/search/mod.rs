@@ -1,1 +1,9 @@
-//! Tests of search.
+//! The search: its rules against a scripted lab, and whole runs through the binary.
+
+mod attempts;
+mod budget;
+mod editing;
+mod gates;
+mod opening;
+mod recovery;
+mod scripted_lab;

@@ -1,0 +1,128 @@
+//! Short accounts of evaluations and profiles, for the model.
+
+use super::{Edits, Profile, Trial};
+use crate::record::{CheckStatus, Evaluation, GuardAction};
+use crate::report::units::{percent, quantity};
+
+const MAX_OUTPUT_BYTES: usize = 4096;
+/// How many benchmarks, findings or hot spots are listed.
+pub(super) const MAX_ROWS: usize = 16;
+
+/// The start of `text`, marked if anything was left out.
+pub(super) fn clip(text: &str, max_bytes: usize) -> String {
+    match text.len() > max_bytes {
+        true => format!("{} [cut]", &text[..text.floor_char_boundary(max_bytes)]),
+        false => text.to_owned(),
+    }
+}
+
+/// The first `limit` rows, one a line, and a count of the rest.
+pub(super) fn rows(rows: impl IntoIterator<Item = String>, limit: usize) -> String {
+    let mut rows = rows.into_iter();
+    let mut text: String = rows.by_ref().take(limit).map(|row| clip(&row, 300) + "\n").collect();
+    match rows.count() {
+        0 => {}
+        rest => text += &format!("and {rest} more\n"),
+    }
+    text
+}
+
+fn headline(evaluation: &Evaluation) -> String {
+    let detail = match &evaluation.rejection {
+        Some(rejection) => clip(rejection.message.lines().next().unwrap_or_default(), 200),
+        None => format!("gain {}", percent(evaluation.relative_improvement)),
+    };
+    format!("{}: {detail}", evaluation.verdict.as_str())
+}
+
+/// One line on a candidate, for a model that did not see it being made.
+pub(super) fn digest(edits: &Edits, idea: &str, evaluation: &Evaluation) -> String {
+    let paths: Vec<_> = edits.keys().map(String::as_str).collect();
+    let idea = idea.split_whitespace().collect::<Vec<_>>().join(" ");
+    let what = format!("{} ({})", clip(&idea, 200), clip(&paths.join(", "), 120));
+    format!("{} -> {}", what.trim_start(), headline(evaluation))
+}
+
+/// The result of `evaluate_candidate`.
+pub(super) fn trial(trial: &Trial, best: Option<&Evaluation>) -> String {
+    let evaluation = &trial.evaluation;
+    let mut text = headline(evaluation) + "\n";
+    if trial.remembered {
+        text += "These exact files were evaluated before, so nothing ran.\n";
+    }
+    text += &failure(evaluation);
+    let benchmarks = evaluation.benchmarks.iter().map(|benchmark| {
+        format!(
+            "{}: {} -> {} ({}, {})",
+            benchmark.id,
+            quantity(benchmark.baseline, &benchmark.unit),
+            quantity(benchmark.candidate, &benchmark.unit),
+            percent(benchmark.change),
+            benchmark.verdict.as_str(),
+        )
+    });
+    text += &rows(benchmarks, MAX_ROWS);
+    let constraints = evaluation.constraints.iter().map(|constraint| {
+        let state = if constraint.satisfied { "holds" } else { "BROKEN" };
+        format!("{}: {state}, worst {}", constraint.description, constraint.worst)
+    });
+    text += &rows(constraints, MAX_ROWS);
+    text + &match best {
+        _ if trial.became_best => "Saved as the best.".to_owned(),
+        Some(best) if best.tree == evaluation.tree => "This is the saved best.".to_owned(),
+        Some(best) => format!(
+            "Not saved: the best has gain {}. Your edits stay until you call restore_best.",
+            percent(best.relative_improvement)
+        ),
+        None => "Not saved. Your edits stay until you call restore_best.".to_owned(),
+    }
+}
+
+/// Blocked guards, the compiler's first errors, or the failing assertion.
+fn failure(evaluation: &Evaluation) -> String {
+    let Some(rejection) = &evaluation.rejection else { return String::new() };
+    let blocked = evaluation.guards.iter().filter(|finding| finding.action == GuardAction::Blocked);
+    let findings = blocked.map(|finding| {
+        let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+        format!("{}{line}: {} [{}]", finding.path, finding.message, finding.rule)
+    });
+    let mut text = rows(findings, MAX_ROWS);
+    let failed = evaluation.checks.iter().find(|check| check.status == CheckStatus::Failed);
+    let output = match failed.filter(|check| !check.output.is_empty()) {
+        Some(check) => {
+            text += &rows(check.failed_tests.iter().map(|test| format!("failed: {test}")), 5);
+            from_first_failure(&check.output)
+        }
+        None => rejection.message.split_once('\n').map_or("", |(_, rest)| rest),
+    };
+    if !output.trim().is_empty() {
+        text += &format!("<output>\n{}\n</output>\n", clip(output.trim(), MAX_OUTPUT_BYTES));
+    }
+    text
+}
+
+/// Output from the line of its first panic. Other test runners put their cause at the end.
+fn from_first_failure(output: &str) -> &str {
+    let start = match output.find(" panicked at ") {
+        Some(at) => output[..at].rfind('\n').map_or(0, |newline| newline + 1),
+        None => output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES)),
+    };
+    &output[start..]
+}
+
+/// The result of `profile`. `source` gives the text of a line.
+pub(super) fn profile(profile: &Profile, source: impl Fn(&str, usize) -> String) -> String {
+    let row = |share: f64, what: &str| format!("{:4.1}% {}\n", share * 100.0, clip(what, 200));
+    let mut text = format!("Profile of {} ({})\nFunctions:\n", profile.benchmark, profile.method);
+    for function in profile.functions.iter().take(MAX_ROWS) {
+        text += &row(function.share, &function.name);
+    }
+    if !profile.lines.is_empty() {
+        text += "Lines:\n";
+    }
+    for hot in profile.lines.iter().take(MAX_ROWS) {
+        let code = source(&hot.path, hot.line);
+        text += &row(hot.share, &format!("{}:{}: {}", hot.path, hot.line, code.trim()));
+    }
+    text
+}

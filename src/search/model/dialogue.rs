@@ -1,0 +1,141 @@
+//! One attempt's loop: ask the model, run its calls, and recover from replies that have none.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Map;
+
+use super::conversation::Conversation;
+use super::tools::{self, Toolbox};
+use super::{ModelProposer, prompts};
+use crate::job::ReasoningEffort;
+use crate::provider::{Finish, Message, Reply, Request, Tokens};
+use crate::record::StopReason;
+use crate::search::feedback::clip;
+use crate::search::{Halt, Session};
+
+/// How many useless replies in a row get a nudge. The next one ends the attempt.
+const MAX_NUDGES: u32 = 2;
+
+pub(super) struct Dialogue<'s, 'a> {
+    proposer: &'s ModelProposer,
+    toolbox: Toolbox<'s, 'a>,
+    conversation: Conversation,
+    effort: ReasoningEffort,
+    nudges: u32,
+}
+
+impl<'s, 'a> Dialogue<'s, 'a> {
+    pub fn open(proposer: &'s ModelProposer, session: &'s mut Session<'a>) -> Result<Self, Halt> {
+        session.check_time()?;
+        let effort = session.search().job.reasoning_effort;
+        let toolbox = Toolbox::new(session);
+        let opening = prompts::opening(&toolbox, proposer.source_bytes)?;
+        let conversation = Conversation::new(prompts::SYSTEM, opening, toolbox.definitions());
+        Ok(Self { proposer, toolbox, conversation, effort, nudges: 0 })
+    }
+
+    pub fn run(mut self) -> Result<StopReason, Halt> {
+        let reason = loop {
+            match self.ask().and_then(|reply| self.answer(reply)) {
+                Ok(()) => {}
+                Err(Halt::Stop(reason)) => break reason,
+                Err(error) => return Err(error),
+            }
+        };
+        // The last edit is paid for, and only a measurement can make it count.
+        let Toolbox { session, draft, .. } = self.toolbox;
+        if !draft.edits.is_empty() {
+            session.measure_if_time_allows(&draft.edits)?;
+        }
+        Ok(reason)
+    }
+
+    fn ask(&mut self) -> Result<Reply, Halt> {
+        let session = &*self.toolbox.session;
+        let (client, ledger) = (&self.proposer.client, &session.shared.ledger);
+        let (endpoint, budget) = (client.endpoint(), &session.search().job.budget);
+        session.check_time()?;
+        if self.conversation.older_bytes() > self.proposer.history_bytes {
+            self.conversation.compact(&prompts::recap(&self.toolbox, self.proposer.history_bytes)?);
+        }
+        let window_share = endpoint.context_tokens.map_or(u64::MAX, |tokens| (tokens / 4).max(1));
+        let output = budget.max_output_tokens_per_turn.min(window_share);
+        let reservation =
+            ledger.reserve(self.conversation.most_tokens(), output, endpoint.price)?;
+        let most = reservation.most;
+        let patience = Duration::from_secs_f64(budget.max_request_seconds);
+        let request = Request {
+            messages: self.conversation.messages(),
+            tools: &self.conversation.tools,
+            max_output_tokens: most.output,
+            effort: self.effort,
+            deadline: session.deadline().min(Instant::now() + patience),
+        };
+        match client.complete(&request, &session.shared.cancel) {
+            Ok(reply) => {
+                let written =
+                    Message::assistant(&reply.content, &reply.tool_calls, reply.reasoning.clone());
+                let guess = Tokens { output: most.output.min(written.bytes() as u64), ..most };
+                let used = reply.tokens.unwrap_or(guess);
+                ledger.settle(reservation, used, reply.tokens.is_none());
+                self.conversation.counted(used.input);
+                Ok(reply)
+            }
+            Err(error) => {
+                let used = if error.maybe_billed { most } else { Tokens::default() };
+                ledger.settle(reservation, used, error.maybe_billed);
+                session.check_time()?;
+                session.search().events.note(&format!("the model request failed: {error}"));
+                Err(StopReason::ProviderError.into())
+            }
+        }
+    }
+
+    fn answer(&mut self, mut reply: Reply) -> Result<(), Halt> {
+        let was_cut = reply.finish == Finish::OutputLimit;
+        if reply.finish == Finish::ContentFilter {
+            self.toolbox.session.search().events.note("the provider's filter withheld a reply");
+            return Err(StopReason::ProviderError.into());
+        }
+        if was_cut {
+            reply
+                .tool_calls
+                .pop_if(|call| call.arguments.is_empty() || call.parse_arguments().is_err());
+            if self.proposer.client.is_step_model() || self.effort == ReasoningEffort::High {
+                self.effort = ReasoningEffort::Low;
+            }
+        }
+        let calls = &reply.tool_calls;
+        let mut results = self.toolbox.run(calls)?;
+        self.nudges = if calls.iter().any(tools::is_well_formed) { 0 } else { self.nudges + 1 };
+        if self.nudges > MAX_NUDGES {
+            return Err(
+                if was_cut { StopReason::OutputLimit } else { StopReason::NoToolCalls }.into()
+            );
+        }
+
+        let nudge = match (was_cut, calls.is_empty()) {
+            (true, _) => prompts::CUT_OFF,
+            (false, true) => prompts::NO_TOOL_CALL,
+            (false, false) => "",
+        };
+        let footer = format!("{nudge}{}", prompts::budget_left(self.toolbox.session));
+        let turn = match results.last_mut() {
+            Some(last) => {
+                *last += &format!("\n\n{footer}");
+                let answers =
+                    calls.iter().zip(&results).map(|(call, text)| Message::tool(call, text));
+                let message = Message::assistant(&reply.content, calls, reply.reasoning);
+                [message].into_iter().chain(answers).collect()
+            }
+            // A reply that led nowhere would be paid for again on every later turn.
+            None => {
+                let text =
+                    if reply.content.trim().is_empty() { "(no answer)" } else { &reply.content };
+                vec![Message::assistant(&clip(text, 2048), &[], Map::new()), Message::user(&footer)]
+            }
+        };
+        self.conversation.add_turn(turn);
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! The proposer that asks a model.
+
+mod browse;
+mod conversation;
+mod dialogue;
+mod prompts;
+mod sources;
+mod tools;
+
+use anyhow::Result;
+
+use super::{Halt, Proposer, Session};
+use crate::provider::{Client, Endpoint};
+use crate::record::StopReason;
+use dialogue::Dialogue;
+
+/// Lets a model read, edit and evaluate through tools, until it finishes or a limit is reached.
+pub struct ModelProposer {
+    client: Client,
+    /// The most source code that the first request carries.
+    pub source_bytes: usize,
+    /// The size past which older turns are replaced by a recap.
+    pub history_bytes: usize,
+}
+
+impl ModelProposer {
+    pub fn new(endpoint: &Endpoint) -> Result<Self> {
+        // A token is three or four bytes of code, so each part takes under a third of the window.
+        let fit = |bytes: u64| bytes.min(endpoint.context_tokens.unwrap_or(u64::MAX)) as usize;
+        Ok(Self {
+            client: Client::new(endpoint)?,
+            source_bytes: fit(32 << 10),
+            history_bytes: fit(64 << 10),
+        })
+    }
+}
+
+impl Proposer for ModelProposer {
+    fn name(&self) -> String {
+        self.client.endpoint().label()
+    }
+
+    fn varies(&self) -> bool {
+        true
+    }
+
+    fn propose(&self, session: &mut Session) -> Result<StopReason, Halt> {
+        if self.client.endpoint().price.is_none() && session.number == 0 {
+            session.search().events.note(
+                "the model's price is unknown, so cost is neither estimated nor capped, and only \
+                 the token limit bounds it; give --input-price and --output-price",
+            );
+        }
+        Dialogue::open(self, session)?.run()
+    }
+}

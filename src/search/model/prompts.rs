@@ -1,0 +1,83 @@
+//! Fills in the prompts of `templates/prompts/`.
+
+use anyhow::Result;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior};
+use serde_json::{Value, json};
+
+use super::tools::Toolbox;
+use super::{browse, sources};
+use crate::report::units::{percent, quantity};
+use crate::search::Session;
+use crate::search::feedback::{MAX_ROWS, clip, rows};
+
+pub(super) const SYSTEM: &str = include_str!("../../../templates/prompts/system.md");
+pub(super) const TOOLS: &str = include_str!("../../../templates/prompts/tools.json");
+pub(super) const CUT_OFF: &str = include_str!("../../../templates/prompts/cut-off.md");
+pub(super) const NO_TOOL_CALL: &str = include_str!("../../../templates/prompts/no-tool-call.md");
+const OPENING: &str = include_str!("../../../templates/prompts/opening.md");
+const RECAP: &str = include_str!("../../../templates/prompts/recap.md");
+
+fn render(template: &str, context: Value) -> Result<String> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    Ok(environment.render_str(template, Serde(context))?)
+}
+
+/// The first user message. What differs between attempts and runs comes last, for the cache.
+pub(super) fn opening(toolbox: &Toolbox, source_bytes: usize) -> Result<String> {
+    let Toolbox { session, draft, .. } = toolbox;
+    let search = session.search();
+    let job = search.job;
+    // Every turn pays for the opening again, so a small budget gets a small one.
+    let source_bytes = source_bytes.min((job.budget.max_total_tokens / 6) as usize);
+    let profile = session.profile(&draft.edits, None)?;
+    if let Err(why) = &profile
+        && session.number == 0
+    {
+        search.events.status("Skipping", &format!("the profile: {why}"));
+    }
+    let hot_lines = profile.as_ref().map_or(&[][..], |profile| &profile.lines);
+    let baseline = search.lab.baseline();
+    let figures = baseline
+        .iter()
+        .map(|figure| format!("{}: {}", figure.id, quantity(figure.value, &figure.unit)));
+    let context = json!({
+        "objective": job.objective,
+        "direction": job.direction,
+        "threshold": percent(job.minimum_relative_improvement),
+        "constraints": job.constraints.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "allow": job.allow,
+        "editable": job.editable_files,
+        "baseline": rows(figures, MAX_ROWS * 2),
+        "files": browse::list(draft, "", 60),
+        "profile": match &profile {
+            Ok(profile) => toolbox.describe(profile),
+            Err(why) => format!("There is none: {}\n", clip(why, 300)),
+        },
+        "sources": sources::select(draft, &search.lab.benchmark_sources(), hot_lines, source_bytes),
+        "diff": clip(&draft.diff(), source_bytes / 4),
+        "tried": latest_tried(session, !search.briefing.tried.is_empty() || !draft.edits.is_empty()),
+        "guidance": search.briefing.guidance,
+        "attempt": session.number + 1,
+        "attempts": session.shared.attempts,
+        "budget_left": budget_left(session),
+    });
+    render(OPENING, context)
+}
+
+fn latest_tried(session: &Session, is_wanted: bool) -> Vec<String> {
+    let mut tried = if is_wanted { session.shared.tried() } else { Vec::new() };
+    tried.split_off(tried.len().saturating_sub(MAX_ROWS * 2))
+}
+
+/// What stands in for the turns that a compaction drops.
+pub(super) fn recap(toolbox: &Toolbox, history_bytes: usize) -> Result<String> {
+    let diff = clip(&toolbox.draft.diff(), history_bytes / 4);
+    render(RECAP, json!({ "tried": latest_tried(toolbox.session, true), "diff": diff }))
+}
+
+pub(super) fn budget_left(session: &Session) -> String {
+    let (left, misses) = (session.shared.ledger.left(), session.misses_left());
+    format!("[Budget left: {left}; {misses} evaluations without a new best.]")
+}

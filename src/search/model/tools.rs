@@ -1,0 +1,197 @@
+//! Runs the model's tool calls. There is no shell among them.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{browse, prompts};
+use crate::job::Gate;
+use crate::provider::ToolCall;
+use crate::record::{EventKind, StopReason};
+use crate::search::draft::{Draft, Refusal, Replacement};
+use crate::search::feedback::{self, clip};
+use crate::search::{Halt, Profile, Session};
+
+/// The longest summary, question or answer.
+const MAX_PROSE_BYTES: usize = 8192;
+
+#[derive(Deserialize)]
+#[serde(tag = "name", content = "arguments", rename_all = "snake_case")]
+enum Tool {
+    ListFiles { prefix: Option<String> },
+    ReadFile { path: String, start_line: Option<usize>, max_lines: Option<usize> },
+    Search { pattern: String, prefix: Option<String> },
+    EditFile { path: String, edits: Vec<Replacement>, evaluate: Option<String> },
+    WriteFile { path: String, content: String },
+    Profile { benchmark: Option<String> },
+    EvaluateCandidate { idea: Option<String> },
+    RestoreBest {},
+    AskOperator { question: String },
+    Finish { summary: Option<String> },
+}
+
+impl Tool {
+    fn parse(call: &ToolCall) -> Result<Self, Refusal> {
+        let arguments = call
+            .parse_arguments()
+            .map_err(|error| format!("the arguments are not a JSON object: {error}"))?;
+        serde_json::from_value(json!({ "name": call.name, "arguments": arguments }))
+            .map_err(|error| clip(&format!("bad call: {error}"), 400))
+    }
+
+    /// What the call is about, for the event log.
+    fn subject(&self) -> &str {
+        match self {
+            Self::ReadFile { path, .. }
+            | Self::EditFile { path, .. }
+            | Self::WriteFile { path, .. } => path,
+            Self::Search { pattern, .. } => pattern,
+            _ => "",
+        }
+    }
+}
+
+pub(super) fn is_well_formed(call: &ToolCall) -> bool {
+    Tool::parse(call).is_ok()
+}
+
+/// What a tool answers. Either way the dialogue goes on.
+type Answer = Result<String, Refusal>;
+
+pub(super) struct Toolbox<'s, 'a> {
+    pub session: &'s mut Session<'a>,
+    pub draft: Draft<'a>,
+    /// An edit in this reply was refused, so the draft is not what the model takes it for.
+    edit_failed: bool,
+}
+
+impl<'s, 'a> Toolbox<'s, 'a> {
+    pub fn new(session: &'s mut Session<'a>) -> Self {
+        let draft = Draft::new(session.shared, session.search().briefing.start.clone());
+        Self { session, draft, edit_failed: false }
+    }
+
+    /// The request's `tools`.
+    pub fn definitions(&self) -> Value {
+        let functions: Vec<Value> =
+            serde_json::from_str(prompts::TOOLS).expect("tools.json should be a JSON array");
+        let may_ask = self.session.operator_for(Gate::Questions).is_some();
+        functions
+            .into_iter()
+            .filter(|function| may_ask || function["name"] != "ask_operator")
+            .map(|function| json!({ "type": "function", "function": function }))
+            .collect()
+    }
+
+    /// Runs the calls of one reply in order. A limit, or `finish`, drops the rest of them.
+    pub fn run(&mut self, calls: &[ToolCall]) -> Result<Vec<String>, Halt> {
+        self.edit_failed = false;
+        calls.iter().map(|call| self.run_one(call)).collect()
+    }
+
+    fn run_one(&mut self, call: &ToolCall) -> Result<String, Halt> {
+        self.session.check_time()?;
+        self.session.shared.ledger.count_tool_call()?;
+        let tool = Tool::parse(call);
+        let subject = tool.as_ref().map_or("", Tool::subject).to_owned();
+        let answer = match tool {
+            Ok(tool) => self.dispatch(tool),
+            Err(refusal) => {
+                self.edit_failed |= ["edit_file", "write_file"].contains(&call.name.as_str());
+                Ok(Err(refusal))
+            }
+        };
+        let (ok, detail) = match &answer {
+            Ok(Err(refusal)) => (false, refusal.lines().next().unwrap_or_default()),
+            Ok(Ok(_)) | Err(Halt::Stop(_)) => (true, subject.as_str()),
+            Err(Halt::Error(_)) => (false, subject.as_str()),
+        };
+        let (name, detail) = (clip(&call.name, 64), clip(detail, 200));
+        self.session.search().events.emit(EventKind::ToolCalled { name, ok, detail });
+        Ok(answer?.unwrap_or_else(|refusal| format!("error: {refusal}")))
+    }
+
+    fn dispatch(&mut self, tool: Tool) -> Result<Answer, Halt> {
+        let draft = &mut self.draft;
+        Ok(match tool {
+            Tool::ListFiles { prefix } => Ok(browse::list(draft, &prefix.unwrap_or_default(), 400)),
+            Tool::ReadFile { path, start_line, max_lines } => {
+                browse::read(draft, &path, start_line, max_lines)
+            }
+            Tool::Search { pattern, prefix } => {
+                browse::search(draft, &pattern, &prefix.unwrap_or_default())
+            }
+            Tool::EditFile { path, edits, evaluate } => {
+                let outcome = draft.replace(&path, &edits);
+                match (self.edited(&path, outcome), evaluate) {
+                    (Ok(done), Some(idea)) if !idea.is_empty() => self
+                        .evaluate(&idea)?
+                        .map(|verdict| format!("{done}\n{verdict}"))
+                        .or_else(|why| Ok(format!("{done}\nThe evaluation was {why}"))),
+                    (answer, _) => answer,
+                }
+            }
+            Tool::WriteFile { path, content } => {
+                let outcome = draft.write(&path, &content);
+                self.edited(&path, outcome)
+            }
+            Tool::Profile { benchmark } => {
+                let benchmark = benchmark.filter(|id| !id.is_empty());
+                let profile = self.session.profile(&draft.edits, benchmark.as_deref())?;
+                profile.map(|profile| self.describe(&profile))
+            }
+            Tool::EvaluateCandidate { idea } => self.evaluate(&idea.unwrap_or_default())?,
+            Tool::RestoreBest {} => {
+                draft.edits = self.session.best_edits();
+                Ok(match draft.edits.is_empty() {
+                    true => "No best is saved yet, so the files are the original ones.".to_owned(),
+                    false => {
+                        format!("The files are the saved best:\n{}", clip(&draft.diff(), 8192))
+                    }
+                })
+            }
+            Tool::AskOperator { question } => self.ask(&clip(&question, MAX_PROSE_BYTES))?,
+            Tool::Finish { .. } if self.edit_failed => Err(SKIPPED.to_owned()),
+            Tool::Finish { summary } => {
+                self.session.summary = summary.map(|summary| clip(&summary, MAX_PROSE_BYTES));
+                return Err(StopReason::ModelFinished.into());
+            }
+        })
+    }
+
+    fn edited(&mut self, path: &str, outcome: Result<(), Refusal>) -> Answer {
+        self.edit_failed |= outcome.is_err();
+        outcome.map(|()| format!("Changed {path}."))
+    }
+
+    fn evaluate(&mut self, idea: &str) -> Result<Answer, Halt> {
+        if self.edit_failed {
+            return Ok(Err(SKIPPED.to_owned()));
+        }
+        if self.draft.edits.is_empty() {
+            self.session.count(false)?;
+            return Ok(
+                Ok("unchanged: the files are the original ones, so nothing ran.".to_owned()),
+            );
+        }
+        let trial = self.session.try_candidate(&self.draft.edits, idea)?;
+        let best = self.session.shared.best();
+        Ok(Ok(feedback::trial(&trial, best.as_ref().map(|best| &best.evaluation))))
+    }
+
+    fn ask(&self, question: &str) -> Result<Answer, Halt> {
+        let Some(operator) = self.session.operator_for(Gate::Questions) else {
+            return Ok(Err("nobody takes questions in this run".to_owned()));
+        };
+        let answer = self.session.shared.ledger.off_the_clock(|| operator.ask(question))?;
+        Ok(Ok(clip(&answer, MAX_PROSE_BYTES)))
+    }
+
+    pub fn describe(&self, profile: &Profile) -> String {
+        feedback::profile(profile, |path, line| {
+            let text = self.draft.text(path).unwrap_or_default();
+            text.lines().nth(line.saturating_sub(1)).unwrap_or_default().to_owned()
+        })
+    }
+}
+
+const SKIPPED: &str = "skipped, because an earlier edit in this reply failed";
