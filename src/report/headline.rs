@@ -2,7 +2,7 @@
 
 use super::text::{one_line, shorten};
 use super::units::{counted, percent};
-use crate::record::{Evaluation, Exit, Pipeline, RunResult, Status, Verdict};
+use crate::record::{CheckStatus, Evaluation, Exit, Pipeline, RunResult, Status, Verdict};
 
 /// The run's verdict as one line of plain text, such as `Regressed: 1 of 4 benchmarks got worse`.
 pub fn headline(result: &RunResult) -> String {
@@ -19,14 +19,38 @@ pub(super) fn verdict_and_reason(result: &RunResult) -> (&'static str, String) {
         }
         (Status::Failed, ..) => ("No verdict", "the run could not complete".to_owned()),
         (_, Pipeline::Check, None) => ("No verdict", "nothing was measured".to_owned()),
-        (_, Pipeline::Check, Some(evaluation)) => judgement(evaluation),
+        (_, Pipeline::Check, Some(evaluation)) => {
+            let (verdict, reason) = judgement(evaluation);
+            (verdict, reason + &gaps(evaluation))
+        }
         (_, Pipeline::Optimize, None) => ("No patch accepted", fruitless_search(result)),
         (_, Pipeline::Optimize, Some(evaluation)) if result.accepted => {
-            ("Patch accepted", format!("{}; checks passed", judgement(evaluation).1))
+            let reason = judgement(evaluation).1 + &gaps(evaluation);
+            ("Patch accepted", format!("{reason}; {}", checks(evaluation)))
         }
         (_, Pipeline::Optimize, Some(evaluation)) => {
             ("No patch accepted", format!("in final validation, {}", judgement(evaluation).1))
         }
+    }
+}
+
+/// What a good verdict does not cover.
+fn gaps(evaluation: &Evaluation) -> String {
+    let undecided = evaluation.benchmarks.iter().filter(|found| {
+        found.verdict == Verdict::Inconclusive && evaluation.verdict != Verdict::Inconclusive
+    });
+    [(undecided.count(), "undecided"), (evaluation.unmeasured.len(), "not measured")]
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, gap)| format!("; {count} {gap}"))
+        .collect()
+}
+
+fn checks(evaluation: &Evaluation) -> &'static str {
+    match evaluation.checks.iter().find(|check| check.status != CheckStatus::Passed) {
+        _ if evaluation.checks.is_empty() => "no check ran",
+        Some(_) => "no check newly failed",
+        None => "checks passed",
     }
 }
 

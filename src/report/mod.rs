@@ -8,8 +8,11 @@ mod markdown;
 mod text;
 pub mod units;
 
+pub use evidence::comparison;
 pub use headline::headline;
-pub use html::html;
+pub use html::{STYLESHEET, html, html_body};
 pub use junit::junit;
+pub(crate) use markdown::fenced;
 pub use markdown::markdown;
+pub(crate) use text::survives_copying;
 pub use text::{one_line, plain};

@@ -43,8 +43,13 @@ pub(super) fn spell_out(text: &str) -> String {
     shown
 }
 
+/// Whether a reader sees all of `text` on a web page, and gets the same bytes by copying it.
+pub(crate) fn survives_copying(text: &str) -> bool {
+    !text.contains(is_hidden)
+}
+
 /// Whether `character` moves the cursor, reorders text, has no width, or is illegal in XML.
-pub(super) fn is_hidden(character: char) -> bool {
+fn is_hidden(character: char) -> bool {
     match character {
         '\n' | '\t' => false,
         '\u{ad}' | '\u{61c}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => true,

@@ -1,12 +1,13 @@
 //! `report.md`, which is also the pull request comment.
 
-pub(crate) mod escape;
+mod escape;
 
-use escape::{code, fenced, prose, row};
+pub(crate) use escape::fenced;
+use escape::{code, prose, row};
 
 use super::evidence::{self, Figures, Item, Tone};
 use super::headline::verdict_and_reason;
-use super::text::{is_hidden, plain, shorten};
+use super::text::{plain, shorten, survives_copying};
 use super::units::{counted, quantity};
 use crate::record::{BenchmarkResult, RunResult, Verdict};
 
@@ -166,7 +167,7 @@ impl Writer<'_> {
         if block.len() > LONGEST_PATCH {
             let size = quantity(patch.len() as f64, "bytes");
             self.block(&format!("The patch is not shown: at {size} it is too large."));
-        } else if patch.contains(is_hidden) {
+        } else if !survives_copying(patch) {
             self.block(
                 "The patch is not shown: it has characters that copying would change or hide.",
             );
