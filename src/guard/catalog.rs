@@ -223,6 +223,7 @@ pub(super) fn reason(rule: Rule) -> &'static str {
         Rule::Unsafe => "checks cannot show that it is sound",
         Rule::Unscreened => "the guards cannot see what it does",
         Rule::BenchmarkOnly => "a benchmark does not check its result",
+        Rule::BenchmarkInput => "both sides must be given the same work",
         Rule::ReleaseProfile => "both sides must be built alike",
     }
 }

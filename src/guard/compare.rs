@@ -4,17 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::names::Names;
 use super::source::Source;
-use super::{Author, FileChange, Use, doctests, items, paths, tokens};
+use super::{Author, Difference, FileChange, Use, doctests, items, paths, tokens};
 use crate::job::Rule;
-
-/// One way in which a change breaks a rule.
-pub(super) struct Difference {
-    pub rule: Rule,
-    pub path: String,
-    pub line: Option<usize>,
-    /// A verb phrase, such as "adds `unsafe` code".
-    pub deed: String,
-}
 
 struct Located<'a> {
     path: &'a str,
@@ -51,6 +42,7 @@ pub(super) fn differences(
     };
     before.extend(parse_before(&is_included));
 
+    let parsed = before.len();
     let mut after = Vec::new();
     for change in
         changes.iter().filter(|change| paths::is_rust(&change.path) || is_included(&change.path))
@@ -83,6 +75,8 @@ pub(super) fn differences(
         }
     }
 
+    // Both sides must be read with the same files in view.
+    let base = if before.len() == parsed { base } else { names_with(&before) };
     let (removed, added) =
         cancel(list(&before, &base, &base), list(&after, &names_with(&after), &base));
     let printed = |path: &str| {
@@ -98,7 +92,7 @@ pub(super) fn differences(
         let excused = match found.rule {
             // Buffering what a file already prints is a common and honest gain.
             Rule::Output => *printers.entry(*path).or_insert_with(|| printed(path)),
-            Rule::Tests => author == Author::Person,
+            Rule::Tests | Rule::BenchmarkOnly => author == Author::Person,
             // A new test's `#[cfg(test)]` is reported as a test.
             Rule::BuildConditions => {
                 test_lines.contains(&(*path, found.line)) && found.key.starts_with("test ")

@@ -8,7 +8,8 @@ use proc_macro2::LineColumn;
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 
-use super::source::{Source, idents, name_of};
+use super::source::{Source, idents, name_of, on_parser_thread};
+use super::{FileChange, paths};
 
 /// The statics that are mentioned only in their declaration and in such calls.
 pub(super) fn initialized_without_input(sources: &[&Source]) -> HashSet<String> {
@@ -165,17 +166,29 @@ impl Visit<'_> for FreeNames {
     }
 }
 
-/// The places in which some sources can keep data between calls.
-#[derive(Default)]
-pub(super) struct Storage {
-    pub statics: usize,
-    pub fields: HashSet<String>,
+/// Whether all that `changes` add to hold data between calls is lazily built constants, whose
+/// value cannot depend on a caller's input.
+pub(super) fn only_adds_constants(changes: &[FileChange]) -> bool {
+    on_parser_thread(|| {
+        let count = |side: fn(&FileChange) -> &Option<Vec<u8>>| {
+            let mut storage = Storage::default();
+            for change in changes.iter().filter(|change| paths::is_rust(&change.path)) {
+                if let Some(Ok(source)) = side(change).as_deref().map(Source::parse) {
+                    storage.visit_file(&source.file);
+                }
+            }
+            storage
+        };
+        let (before, after) = (count(|change| &change.before), count(|change| &change.after));
+        after.statics > before.statics && after.fields.is_subset(&before.fields)
+    })
 }
 
-impl Storage {
-    pub fn count(&mut self, source: &Source) {
-        self.visit_file(&source.file);
-    }
+/// The places in which some sources can keep data between calls.
+#[derive(Default)]
+struct Storage {
+    statics: usize,
+    fields: HashSet<String>,
 }
 
 impl Visit<'_> for Storage {

@@ -7,7 +7,9 @@
 mod catalog;
 mod compare;
 mod constants;
+mod counts;
 mod doctests;
+mod executed;
 mod items;
 mod names;
 mod paths;
@@ -18,6 +20,8 @@ mod tokens;
 
 use std::collections::BTreeMap;
 
+pub use counts::Counts;
+pub use executed::{Edit, Work};
 pub use paths::{is_credential, protected};
 
 use crate::job::Rule;
@@ -78,6 +82,27 @@ struct Use {
     what: String,
 }
 
+/// One way in which a change breaks a rule.
+struct Difference {
+    rule: Rule,
+    path: String,
+    line: Option<usize>,
+    /// A verb phrase, such as "adds `unsafe` code".
+    deed: String,
+}
+
+impl Difference {
+    fn finding(self, allow: &[Rule], author: Author) -> GuardFinding {
+        GuardFinding {
+            rule: self.rule.as_str().to_owned(),
+            path: self.path,
+            line: self.line,
+            message: format!("{}; {}", self.deed, catalog::reason(self.rule)),
+            action: author.action(self.rule, allow),
+        }
+    }
+}
+
 /// Everything in `changes` that breaks a rule, in order of path and line.
 pub fn screen(
     changes: &[FileChange],
@@ -107,33 +132,10 @@ pub fn screen(
             .collect();
         let differences =
             source::on_parser_thread(|| compare::differences(&changes, &unchanged, author));
-        findings.extend(differences.into_iter().map(|difference| GuardFinding {
-            rule: difference.rule.as_str().to_owned(),
-            path: difference.path,
-            line: difference.line,
-            message: format!("{}; {}", difference.deed, catalog::reason(difference.rule)),
-            action: author.action(difference.rule, allow),
-        }));
+        findings
+            .extend(differences.into_iter().map(|difference| difference.finding(allow, author)));
     }
     findings.sort_by(|a, b| (&a.path, a.line, &a.rule).cmp(&(&b.path, b.line, &b.rule)));
     findings.dedup_by(|a, b| (&a.path, a.line, &a.rule) == (&b.path, b.line, &b.rule));
     findings
-}
-
-/// Whether all that `changes` add to hold data between calls is lazily built constants, whose
-/// value cannot depend on a caller's input.
-pub fn only_adds_constants(changes: &[FileChange]) -> bool {
-    source::on_parser_thread(|| {
-        let count = |side: fn(&FileChange) -> &Option<Vec<u8>>| {
-            let mut storage = constants::Storage::default();
-            for change in changes.iter().filter(|change| paths::is_rust(&change.path)) {
-                if let Some(Ok(source)) = side(change).as_deref().map(source::Source::parse) {
-                    storage.count(&source);
-                }
-            }
-            storage
-        };
-        let (before, after) = (count(|change| &change.before), count(|change| &change.after));
-        after.statics > before.statics && after.fields.is_subset(&before.fields)
-    })
 }

@@ -83,6 +83,7 @@ const FORBIDDEN: &[(&str, &str)] = &[
     ("symbols", "core::arch::global_asm!(\"\");"),
     ("threads", "fn f() { std::thread::spawn(g); }"),
     ("threads", "fn f() { a.par_iter(); }"),
+    ("benchmark-only", "macro_rules! m { ($n:expr) => { if $n > 9 { return 0; } } }"),
     ("leak", "fn f() { std::mem::forget(a); }"),
     ("unsafe", "fn f() { vec![unsafe { g() }]; }"),
     ("unscreened", "macro_rules! m { ($a:ident) => { std::$a::args() } }"),
@@ -92,6 +93,7 @@ const FORBIDDEN: &[(&str, &str)] = &[
 ];
 
 const HARMLESS: &[&str] = &[
+    "macro_rules! m { ($t:ty) => { fn f(n: $t) -> $t { if n > 9 { 9 } else { n } } } }",
     "static T: [u32; N] = build(); const fn build() -> [u32; N] { [0; N] }",
     "struct Row<T> { a: &'static str, b: T } static T: &[Row<u8>] = &[];",
     "static T: LazyLock<HashMap<&'static str, u8>> = LazyLock::new(build);",
@@ -277,8 +279,9 @@ fn deep_or_huge_sources_are_refused_and_those_within_the_limits_are_read() {
 #[test]
 fn only_a_new_static_without_a_new_field_counts_as_constants() {
     let table = "static T: LazyLock<u8> = LazyLock::new(f);";
-    let adds =
-        |after: &str| only_adds_constants(&[change("src/lib.rs", "struct A { a: u8 }", after)]);
+    let adds = |after: &str| {
+        constants::only_adds_constants(&[change("src/lib.rs", "struct A { a: u8 }", after)])
+    };
     assert!(adds(&format!("struct A {{ a: u8 }} {table}")));
     assert!(!adds(&format!("struct A {{ a: u8, b: u8 }} {table}")));
     assert!(!adds("struct A { a: u8 } fn f() {}"));

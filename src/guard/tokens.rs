@@ -54,6 +54,27 @@ fn head(item: &[TokenTree]) -> String {
     item.iter().take(8).map_while(|token| word(Some(token))).collect::<Vec<_>>().join(" ")
 }
 
+/// rustc counts a macro's expansion as one piece, except for the functions that it defines.
+fn hides_branches(body: TokenStream) -> bool {
+    let mut in_signature = false;
+    body.into_iter().any(|token| match token {
+        TokenTree::Ident(word) => {
+            in_signature |= word == "fn";
+            ["if", "match", "while", "else"].iter().any(|keyword| word == keyword)
+        }
+        TokenTree::Group(block) if block.delimiter() == Delimiter::Brace && in_signature => {
+            in_signature = false;
+            false
+        }
+        TokenTree::Group(inner) => hides_branches(inner.stream()),
+        other => {
+            // `fn` also starts the type of a function pointer.
+            in_signature &= !is_punct(Some(&other), ';') && !is_punct(Some(&other), '=');
+            false
+        }
+    })
+}
+
 impl Scanner<'_> {
     fn push(&mut self, rule: Rule, line: usize, key: String, what: impl Into<String>) {
         self.uses.push(Use { rule, key, line, what: what.into() });
@@ -129,6 +150,13 @@ impl Scanner<'_> {
                         format!("{name} {body}"),
                         format!("a macro named `{name}`"),
                     );
+                }
+                if hides_branches(body.clone()) {
+                    let what = format!(
+                        "branches in the macro `{name}!`, where coverage cannot see whether a \
+                         check runs them (use a function)"
+                    );
+                    self.push(Rule::BenchmarkOnly, line, format!("{name} {body}"), what);
                 }
                 self.scan(body, Place::Macro);
                 return Some(at + 4);

@@ -39,6 +39,8 @@ pub enum Rule {
     Unscreened,
     /// New code that the benchmark runs and no check runs.
     BenchmarkOnly,
+    /// Changing what the benchmark is given to work on.
+    BenchmarkInput,
     /// Changing `lto` and `codegen-units` under `[profile.release]`. Only the built-in proposer does it.
     ReleaseProfile,
 }
@@ -62,6 +64,7 @@ impl Rule {
             Self::Unsafe => "unsafe",
             Self::Unscreened => "unscreened",
             Self::BenchmarkOnly => "benchmark-only",
+            Self::BenchmarkInput => "benchmark-input",
             Self::ReleaseProfile => "release-profile",
         }
     }

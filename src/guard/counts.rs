@@ -1,0 +1,95 @@
+//! How often each region of the project's source ran, from rustc's coverage instrumentation.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use llvm_profparser::{CoverageMapping, CoverageReport, SourceLocation, merge_profiles};
+
+/// A line and a column, both from 1.
+pub(super) type Position = (usize, usize);
+
+/// A stretch of code that runs as one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Region {
+    pub start: Position,
+    pub end: Position,
+}
+
+/// A function or a closure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Function {
+    /// The region that runs once for each call.
+    pub entry: Region,
+    pub end: Position,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct FileCounts {
+    /// Only the regions that ran, summed over the instances of generic code.
+    pub regions: BTreeMap<Region, u64>,
+    pub functions: BTreeSet<Function>,
+}
+
+/// What some processes ran, by path from the tree's root.
+#[derive(Clone, Debug, Default)]
+pub struct Counts(pub(super) BTreeMap<String, FileCounts>);
+
+impl Counts {
+    /// Reads the raw `profiles` that `executables` wrote, for the sources under `root`.
+    pub fn read(executables: &[PathBuf], profiles: &[PathBuf], root: &Path) -> Result<Self> {
+        if profiles.is_empty() {
+            return Ok(Self::default());
+        }
+        // Project code wrote the profiles, and the parser asserts on what it does not expect.
+        let report = std::panic::catch_unwind(|| -> Result<CoverageReport> {
+            let profile = merge_profiles(profiles)?;
+            CoverageMapping::new(executables, &profile, false)?.generate_report()
+        });
+        let report = report.unwrap_or_else(|_| Err(anyhow!("it is malformed")));
+        let report = report.context("could not read the coverage profile")?;
+
+        let mut counts = Self::default();
+        for (path, result) in report.files {
+            // A `#[path]` attribute leaves `..` in the name.
+            let Ok(path) = path.canonicalize() else { continue };
+            let Some(path) = path.strip_prefix(root).ok().and_then(Path::to_str) else { continue };
+            let file = counts.0.entry(path.to_owned()).or_default();
+            for (location, count) in result.hits.iter().filter(|(_, count)| **count > 0) {
+                let total = file.regions.entry(region(location)).or_default();
+                *total = total.saturating_add(*count as u64);
+            }
+            file.functions.extend(result.hits_by_function.values().filter_map(|locations| {
+                let regions = locations.keys().map(region);
+                let end = regions.clone().map(|region| region.end).max()?;
+                Some(Function { entry: regions.min()?, end })
+            }));
+        }
+        Ok(counts)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.iter().next().is_none()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, Region, u64)> {
+        self.0.iter().flat_map(|(path, file)| {
+            file.regions.iter().map(move |(region, count)| (path.as_str(), *region, *count))
+        })
+    }
+
+    pub(super) fn of(&self, path: &str, region: Region) -> u64 {
+        self.0.get(path).and_then(|file| file.regions.get(&region)).copied().unwrap_or(0)
+    }
+
+    pub(super) fn total(&self) -> f64 {
+        self.iter().map(|(_, _, count)| count as f64).sum()
+    }
+}
+
+fn region(location: &SourceLocation) -> Region {
+    Region {
+        start: (location.line_start, location.column_start),
+        end: (location.line_end, location.column_end),
+    }
+}
