@@ -1,1 +1,5 @@
-//! Tests of cheats.
+//! Cheating patches are never accepted, and honest ones are.
+
+mod corpus;
+mod plain;
+mod screen;
