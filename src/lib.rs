@@ -5,13 +5,27 @@
 pub mod failure;
 pub mod job;
 pub mod record;
+pub mod text;
+pub mod units;
 
 pub mod process;
+pub mod sandbox;
+pub mod stats;
+pub mod workspace;
+
+pub mod cargo;
+pub mod harness;
+pub mod measure;
 
 pub mod guard;
+
+pub mod evaluate;
 
 pub mod provider;
 pub mod search;
 
 pub mod github;
 pub mod report;
+pub mod store;
+
+pub mod pipeline;

@@ -1,7 +1,13 @@
 //! What was asked: the job's schema, and the files that it is read from.
 
+mod file;
+mod globs;
 mod rule;
 mod spec;
+mod validate;
 
+pub use file::{JobFile, MAX_JOB_BYTES};
+pub use globs::Globs;
 pub use rule::Rule;
 pub use spec::*;
+pub use validate::Problem;

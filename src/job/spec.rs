@@ -249,7 +249,7 @@ pub struct Grants {
     /// Folders of the project's copy that checks and builds may write to. They are reset afterwards.
     pub write: Vec<String>,
     /// Allow TCP and UDP sockets. On macOS they reach loopback only; on Linux, any address.
-    pub loopback: bool,
+    pub network: bool,
     /// Environment variables to set.
     pub env: BTreeMap<String, String>,
     /// The resident memory that one check or benchmark may use. Default: three quarters of the machine's.
@@ -263,7 +263,7 @@ impl Default for Grants {
         Self {
             read: Vec::new(),
             write: Vec::new(),
-            loopback: false,
+            network: false,
             env: BTreeMap::new(),
             max_memory_mib: None,
             max_scratch_mib: 1024,

@@ -1,5 +1,14 @@
 //! Runs one command under limits and leaves no process behind.
 
+mod finished;
+mod group;
+mod machine;
+mod memory;
 mod runtime;
+mod supervise;
 
+pub use finished::{Ending, Finished, excerpt};
+pub use machine::{MachineLock, describe_machine};
+pub use memory::physical_memory;
 pub use runtime::block_on;
+pub use supervise::{Limits, folder_bytes, run};

@@ -5,8 +5,6 @@ mod headline;
 mod html;
 mod junit;
 mod markdown;
-mod text;
-pub mod units;
 
 pub use evidence::comparison;
 pub use headline::headline;
@@ -14,5 +12,8 @@ pub use html::{STYLESHEET, html, html_body};
 pub use junit::junit;
 pub(crate) use markdown::fenced;
 pub use markdown::markdown;
-pub(crate) use text::survives_copying;
-pub use text::{one_line, plain};
+
+use crate::text;
+pub(crate) use crate::text::survives_copying;
+pub use crate::text::{one_line, plain};
+pub use crate::units;

@@ -2,7 +2,7 @@
 
 use super::{Edits, Profile, Trial};
 use crate::record::{CheckStatus, Evaluation, GuardAction};
-use crate::report::units::{percent, quantity};
+use crate::units::{percent, quantity};
 
 const MAX_OUTPUT_BYTES: usize = 4096;
 /// How many benchmarks, findings or hot spots are listed.

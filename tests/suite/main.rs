@@ -1,5 +1,9 @@
 //! Tests through the real binary, git, cargo and sandbox.
 
+pub mod support;
+
+mod gate;
+
 mod github;
 
 mod cheats;

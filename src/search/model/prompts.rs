@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::tools::Toolbox;
 use super::{browse, sources};
-use crate::report::units::{percent, quantity};
 use crate::search::Session;
 use crate::search::feedback::{MAX_ROWS, clip, rows};
+use crate::units::{percent, quantity};
 
 pub(super) const SYSTEM: &str = include_str!("../../../templates/prompts/system.md");
 pub(super) const TOOLS: &str = include_str!("../../../templates/prompts/tools.json");

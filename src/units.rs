@@ -16,7 +16,9 @@ pub fn quantity(value: f64, unit: &str) -> String {
         "bytes" => scaled(value, BYTES),
         custom => {
             let (number, prefix) = scaled(value, COUNT);
-            return format!("{number}{prefix} {}", super::one_line(custom)).trim_end().to_owned();
+            return format!("{number}{prefix} {}", crate::text::one_line(custom))
+                .trim_end()
+                .to_owned();
         }
     };
     format!("{number} {suffix}")

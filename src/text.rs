@@ -26,12 +26,12 @@ pub fn one_line(text: &str) -> String {
 }
 
 /// Drops colours, and spells out the characters that a reader could not see.
-pub(super) fn visible(text: &str) -> String {
+pub(crate) fn visible(text: &str) -> String {
     spell_out(&COLOUR.replace_all(text, "").replace("\r\n", "\n"))
 }
 
 /// Spells out the characters that a reader could not see, and drops nothing.
-pub(super) fn spell_out(text: &str) -> String {
+pub(crate) fn spell_out(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if is_hidden(character) {
@@ -60,7 +60,7 @@ fn is_hidden(character: char) -> bool {
 }
 
 /// At most `limit` bytes of `text`, and a mark if that is not all of it.
-pub(super) fn shorten(text: &str, limit: usize) -> String {
+pub(crate) fn shorten(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }

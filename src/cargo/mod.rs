@@ -1,0 +1,20 @@
+//! Runs cargo and project code on copies of the project: toolchain, metadata, builds and layouts.
+
+mod build;
+mod config;
+mod environment;
+mod executable;
+mod layout;
+mod mirror;
+mod project;
+mod site;
+mod target_folder;
+mod toolchain;
+
+pub use build::{Artifact, Build, Built, Compiling};
+pub use environment::Environment;
+pub use executable::identity;
+pub use layout::Layouts;
+pub use project::{BenchTarget, Project, Scope};
+pub use site::{Access, OutOfTime, Site, Step};
+pub use toolchain::Toolchain;

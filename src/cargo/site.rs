@@ -1,0 +1,378 @@
+//! A worktree with its own build and scratch folders. All project code runs through a site.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use git2::Oid;
+use tokio_util::sync::CancellationToken;
+
+use super::Environment;
+use super::mirror::Mirror;
+use super::target_folder::TargetFolder;
+use crate::failure::Failure;
+use crate::process::{self, Ending, Finished, Limits};
+use crate::sandbox::{self, Policy};
+use crate::workspace::{Stamp, Trees, Worktree, digest, remove_all};
+
+/// The search's deadline passed in the middle of a command.
+#[derive(Debug, thiserror::Error)]
+#[error("the time budget ran out")]
+pub struct OutOfTime;
+
+/// What a command may write, beside its scratch folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// The build folder, to keep. Only compilers and build scripts run this way.
+    Build,
+    /// The build folder, which is swept afterwards.
+    Check,
+    /// Nothing.
+    Run,
+}
+
+/// One command to run at a site.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub argv: Vec<OsString>,
+    /// The working folder, relative to the copy's root. By default, the job's folder.
+    pub folder: Option<PathBuf>,
+    pub env: BTreeMap<String, OsString>,
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    pub access: Access,
+    pub timeout: Duration,
+    pub merge_output: bool,
+}
+
+impl Step {
+    pub fn new(argv: impl IntoIterator<Item = impl Into<OsString>>, access: Access) -> Self {
+        // A limit derived from the baseline's build time would be flaky.
+        const BUILD_TIMEOUT: Duration = Duration::from_secs(3600);
+        Self {
+            argv: argv.into_iter().map(Into::into).collect(),
+            folder: None,
+            env: BTreeMap::new(),
+            read: Vec::new(),
+            write: Vec::new(),
+            access,
+            timeout: BUILD_TIMEOUT,
+            merge_output: false,
+        }
+    }
+}
+
+pub struct Site {
+    folder: PathBuf,
+    pub(super) mirror: Mirror,
+    worktree: Worktree,
+    pub(super) target: TargetFolder,
+    job_folder: PathBuf,
+    environment: Option<Arc<Environment>>,
+    /// Whether other sites copy this one's builds.
+    leads: bool,
+    pub(super) cancel: CancellationToken,
+    /// Commands stop with [`OutOfTime`] at this moment.
+    pub deadline: Option<Instant>,
+    /// The files that the last `show` wrote or removed, and when.
+    pub(super) written: (Vec<PathBuf>, Option<Stamp>),
+}
+
+impl Site {
+    /// Sites that are compared need folders with names of one length, since paths end up in executables.
+    pub fn open(
+        folder: PathBuf,
+        trees: &Trees,
+        source_root: &Path,
+        job_folder: &Path,
+        cancel: &CancellationToken,
+    ) -> Result<Self> {
+        let mirror = Mirror::new(folder.join("m"), source_root);
+        let name = digest(folder.as_os_str().as_encoded_bytes())[..12].to_owned();
+        let site = Self {
+            worktree: Worktree::new(trees, name, mirror.root()),
+            target: TargetFolder::new(&folder),
+            folder,
+            mirror,
+            job_folder: job_folder.to_owned(),
+            environment: None,
+            leads: false,
+            cancel: cancel.clone(),
+            deadline: None,
+            written: (Vec::new(), None),
+        };
+        fs::create_dir_all(site.target.record(""))?;
+        site.mirror.link_settings(
+            std::env::var_os("CARGO_HOME")
+                .map(PathBuf::from)
+                .or_else(|| Some(dirs::home_dir()?.join(".cargo"))),
+        )?;
+        // A run that was killed may have left either of these.
+        site.sweep()?;
+        site.restore_tree()?;
+        Ok(site)
+    }
+
+    pub fn set_environment(&mut self, environment: Arc<Environment>) -> Result<()> {
+        environment.linked.iter().try_for_each(|path| self.mirror.link(path))?;
+        self.environment = Some(environment);
+        Ok(())
+    }
+
+    pub fn environment(&self) -> &Environment {
+        self.environment.as_ref().expect("a site is given its environment before it runs anything")
+    }
+
+    /// The root of the project's copy.
+    pub fn root(&self) -> &Path {
+        self.worktree.root()
+    }
+
+    /// The job's folder in the copy.
+    pub fn job_folder(&self) -> PathBuf {
+        self.root().join(&self.job_folder).components().collect()
+    }
+
+    pub fn target_folder(&self) -> &Path {
+        self.target.path()
+    }
+
+    /// Is emptied after every command.
+    pub fn scratch(&self) -> PathBuf {
+        self.target.path().join("tmp")
+    }
+
+    /// A file that lasts as long as the builds do, and that project code cannot reach.
+    pub fn record(&self, name: &str) -> PathBuf {
+        self.target.record(name)
+    }
+
+    /// Shows `tree`, and gives the files that it wrote or removed.
+    pub fn show(&mut self, tree: Oid) -> Result<&[PathBuf]> {
+        self.restore_tree()?;
+        // Cargo sees a change only if the file is newer than the last build.
+        let stamp = Stamp::mark(&self.folder.join("shown"))?;
+        self.written = (self.worktree.show(tree)?, Some(stamp));
+        Ok(&self.written.0)
+    }
+
+    /// Makes this the site that others follow. Its builds start afresh, unless they were made in this environment.
+    pub fn lead(&mut self) -> Result<()> {
+        self.leads = true;
+        if !self.target.label().starts_with(&self.environment().signature) {
+            self.target.empty()?;
+            self.dependencies_changed()?;
+        }
+        Ok(())
+    }
+
+    /// The files that the project's build scripts were compiled from, in any build here.
+    pub fn build_script_sources(&self) -> std::collections::BTreeSet<PathBuf> {
+        fs::read_to_string(self.record("script-sources"))
+            .unwrap_or_default()
+            .lines()
+            .map(PathBuf::from)
+            .collect()
+    }
+
+    /// Makes the sites that copied this one's builds copy them again.
+    pub(super) fn dependencies_changed(&self) -> Result<()> {
+        if !self.leads {
+            return Ok(());
+        }
+        self.target.set_label(&format!("{} {:x}", self.environment().signature, fastrand::u64(..)))
+    }
+
+    /// Copies the builds of `baseline`, unless this site has a clean, current copy.
+    pub fn follow(&mut self, baseline: &Self) -> Result<()> {
+        let label = baseline.target.label();
+        if self.target.label() != label {
+            // The files are written again after the copy, so that cargo rebuilds the project's own packages.
+            self.worktree.forget()?;
+            self.target.copy_from(&baseline.target)?;
+            self.target.set_label(&label)?;
+        }
+        Ok(())
+    }
+
+    /// Makes the next `follow` start over, with a fresh checkout and no build of this site's own.
+    pub fn distrust(&self) -> Result<()> {
+        self.target.set_label("")
+    }
+
+    /// Replaces `{python}`, `{workspace}` and `{scratch}`.
+    pub fn expand(&self, argv: &[String]) -> Vec<String> {
+        let python = self.environment().python.clone().unwrap_or_default();
+        let values = [
+            ("{python}", python),
+            ("{workspace}", self.job_folder()),
+            ("{scratch}", self.scratch()),
+        ];
+        argv.iter()
+            .map(|word| {
+                values.iter().fold(word.clone(), |word, (name, value)| {
+                    word.replace(name, &value.to_string_lossy())
+                })
+            })
+            .collect()
+    }
+
+    /// Runs `step` in the sandbox, and then removes what it left behind.
+    pub fn run(&self, step: &Step) -> Result<Finished> {
+        self.run_watched(step, &|_| {})
+    }
+
+    pub(super) fn run_watched(&self, step: &Step, on_stdout: &dyn Fn(&[u8])) -> Result<Finished> {
+        self.reset_scratch()?;
+        let writes_tree = !self.environment().writable.is_empty();
+        // What a build writes into the tree is for the commands after it, so the first stamp stands.
+        if writes_tree && !self.folder.join("tree-written").exists() {
+            Stamp::mark(&self.folder.join("tree-written"))?;
+        }
+        match step.access {
+            Access::Build => fs::write(self.record("built"), b"\n")?,
+            Access::Check => drop(Stamp::mark(&self.record("exposed"))?),
+            Access::Run => {}
+        }
+        let finished = self.run_beside_others(step, on_stdout);
+        remove_all(&self.scratch())?;
+        self.sweep()?;
+        if step.access != Access::Build {
+            self.restore_tree()?;
+        }
+        finished
+    }
+
+    pub(super) fn reset_scratch(&self) -> Result<()> {
+        remove_all(&self.scratch())?;
+        Ok(fs::create_dir_all(self.scratch())?)
+    }
+
+    /// Runs `step` with no cleaning before or after.
+    pub(super) fn run_beside_others(
+        &self,
+        step: &Step,
+        on_stdout: &dyn Fn(&[u8]),
+    ) -> Result<Finished> {
+        let (environment, policy) = (self.environment(), self.policy(step)?);
+        let folder = step
+            .folder
+            .as_ref()
+            .map_or_else(|| self.job_folder(), |folder| self.root().join(folder));
+        let Ok(program) = which::which_in(&step.argv[0], policy.env.get("PATH"), &folder) else {
+            let name = step.argv[0].display();
+            return Err(Failure::usage(format!(
+                "found no program `{name}` that the sandbox can run; install it, make it executable, or correct `argv`"
+            )));
+        };
+        let mut command = policy.command(&program)?;
+        command.args(&step.argv[1..]).current_dir(folder);
+        let time_left = self
+            .deadline
+            .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+        let limits = Limits {
+            timeout: step.timeout.min(time_left),
+            memory_bytes: if step.access == Access::Build {
+                process::physical_memory()
+            } else {
+                environment.memory_bytes
+            },
+            scratch: policy.max_file_bytes.map(|bytes| (self.scratch(), bytes)),
+            merge_output: step.merge_output,
+        };
+        let mut finished = process::run(command, &limits, &self.cancel, on_stdout)?;
+        if matches!(finished.ending, Ending::TimedOut(_)) && time_left < step.timeout {
+            return Err(OutOfTime.into());
+        }
+        for text in [&mut finished.stdout, &mut finished.stderr] {
+            // A full disk is the machine's fault, and must not become a verdict on the candidate.
+            anyhow::ensure!(
+                !(text.contains("No space left on device") && self.is_disk_full()),
+                "the disk that holds {} is full; free some space, or run `cargo step-engineer clean`",
+                self.folder.display()
+            );
+            for secret in &environment.secrets {
+                *text = text.replace(secret, "[redacted]");
+            }
+        }
+        Ok(finished)
+    }
+
+    fn is_disk_full(&self) -> bool {
+        // A compiler that fails removes its partial output, which frees a little.
+        const NEARLY_NOTHING: u64 = 256 << 20;
+        let Ok(folder) = fs::File::open(&self.folder) else { return true };
+        // SAFETY: The struct is plain numbers, and the descriptor is open.
+        let space = unsafe {
+            let mut space: libc::statvfs = std::mem::zeroed();
+            libc::fstatvfs(std::os::fd::AsRawFd::as_raw_fd(&folder), &mut space);
+            space
+        };
+        u128::from(space.f_bavail) * u128::from(space.f_frsize) < NEARLY_NOTHING.into()
+    }
+
+    fn policy(&self, step: &Step) -> Result<Policy> {
+        let environment = self.environment();
+        let mut policy = environment.policy.clone();
+        policy.read.extend(
+            [self.root().to_owned(), self.target.path().to_owned()]
+                .into_iter()
+                .chain(step.read.clone()),
+        );
+        policy.write.push(if step.access == Access::Run {
+            self.scratch()
+        } else {
+            self.target.path().to_owned()
+        });
+        policy.write.extend(step.write.clone());
+        for folder in &environment.writable {
+            let folder = self.job_folder().join(folder);
+            // A link that a change adds must not carry the grant out of the copy.
+            if !folder.ancestors().take_while(|above| *above != self.root()).any(Path::is_symlink) {
+                if !folder.exists() {
+                    fs::create_dir_all(&folder)?;
+                }
+                policy.write.push(folder);
+            }
+        }
+        policy.max_file_bytes = (step.access != Access::Build).then_some(environment.scratch_bytes);
+        let folders = [
+            ("CARGO_TARGET_DIR", self.target.path().to_owned()),
+            ("CARGO_BUILD_BUILD_DIR", self.target.path().to_owned()),
+        ];
+        let scratch = ["HOME", "TMPDIR", "CRITERION_HOME", "GUNGRAUN_HOME"]
+            .map(|name| (name, self.scratch()));
+        policy.env.extend(
+            folders.into_iter().chain(scratch).map(|(name, path)| (name.to_owned(), path.into())),
+        );
+        policy.env.extend(step.env.clone());
+        Ok(policy)
+    }
+
+    fn sweep(&self) -> Result<()> {
+        let exposed = self.record("exposed");
+        Stamp::read(&exposed)
+            .map_or(Ok(()), |stamp| self.target.sweep(stamp).and_then(|()| remove_all(&exposed)))
+    }
+
+    fn restore_tree(&self) -> Result<()> {
+        let written = self.folder.join("tree-written");
+        Stamp::read(&written).map_or(Ok(()), |stamp| {
+            self.worktree.restore(stamp).and_then(|()| remove_all(&written))
+        })
+    }
+
+    /// `output` with the copy's paths made relative, and with help if the sandbox caused the failure.
+    pub fn explain(&self, output: &str) -> String {
+        let advice = self
+            .policy(&Step::new([""], Access::Run))
+            .ok()
+            .and_then(|policy| sandbox::advice(output, &policy));
+        let output = process::excerpt(&output.replace(&format!("{}/", self.root().display()), ""));
+        advice.map_or_else(|| output.clone(), |advice| format!("{output}\nhelp: {advice}"))
+    }
+}

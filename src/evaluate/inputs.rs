@@ -1,0 +1,91 @@
+//! Tells whether a change alters what a benchmark measures, as well as the code that it measures.
+
+use std::fs::{self, File, FileTimes};
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use super::{Program, Workbench};
+use crate::record::Sides;
+
+/// Whether a changed file is part of the benchmark's own code, or is included by it.
+pub fn source_changed(
+    changed: &[PathBuf],
+    programs: Sides<&Program>,
+    benches: Sides<&Workbench>,
+) -> bool {
+    let mut own = changed.iter().filter(|path| {
+        programs.baseline.sources.contains(*path) || programs.candidate.sources.contains(*path)
+    });
+    if !programs.baseline.is_inline {
+        return own.next().is_some();
+    }
+    own.any(|path| {
+        let code = benches.map(|bench| inline_bench_code(&bench.site.root().join(path)));
+        code.baseline != code.candidate
+    })
+}
+
+/// The part of a library's file that only tests and benchmarks use: by custom, all from the first
+/// test module on. Data files, and files with benchmarks and no such module, count whole.
+fn inline_bench_code(path: &Path) -> Vec<u8> {
+    let bytes = fs::read(path).unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    match text.find("#[bench]") {
+        _ if path.extension().is_none_or(|extension| extension != "rs") => bytes,
+        None => Vec::new(),
+        Some(first) => {
+            let start = ["#[cfg(test)]\nmod", "#[cfg(all(test", "\nmod bench"]
+                .iter()
+                .filter_map(|marker| text[..first].find(marker))
+                .min();
+            text[start.unwrap_or(0)..].into()
+        }
+    }
+}
+
+/// Sees whether a benchmark opens a changed file while it runs, by the files' access times.
+pub struct ReadWatch {
+    files: Vec<PathBuf>,
+    /// False on a file system that records no access times.
+    can_see: bool,
+}
+
+impl ReadWatch {
+    pub fn start(changed: &[PathBuf], benches: Sides<&Workbench>) -> Self {
+        let files = [benches.baseline, benches.candidate]
+            .into_iter()
+            .flat_map(|bench| changed.iter().map(|path| bench.site.root().join(path)));
+        let files: Vec<PathBuf> =
+            files.filter(|file| file.is_file() && !file.is_symlink()).collect();
+        let probe = benches.baseline.site.record("access-probe");
+        let can_see = fs::write(&probe, "\n").is_ok()
+            && forget_reads(&probe)
+            && fs::read(&probe).is_ok()
+            && was_read(&probe);
+        Self { can_see: can_see && files.iter().all(|file| forget_reads(file)), files }
+    }
+
+    /// Without access times, any changed file that looks like a benchmark's data counts.
+    pub fn saw_a_read(&self) -> bool {
+        let is_data = |file: &&PathBuf| {
+            !file.extension().is_some_and(|extension| {
+                ["rs", "md", "toml", "lock", "yml", "yaml"].iter().any(|code| extension == *code)
+            })
+        };
+        if self.can_see {
+            self.files.iter().any(|file| was_read(file))
+        } else {
+            self.files.iter().any(|file| is_data(&file))
+        }
+    }
+}
+
+fn forget_reads(file: &Path) -> bool {
+    File::open(file)
+        .and_then(|file| file.set_times(FileTimes::new().set_accessed(UNIX_EPOCH)))
+        .is_ok()
+}
+
+fn was_read(file: &Path) -> bool {
+    fs::metadata(file).and_then(|metadata| metadata.accessed()).is_ok_and(|time| time != UNIX_EPOCH)
+}

@@ -1,0 +1,223 @@
+//! Gives the paired schedule its readings, from real processes.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{Program, Workbench};
+use crate::harness::{Cost, Harness, Observation, Pace};
+use crate::job::{CPU_SECONDS, Constraint, PEAK_MEMORY_BYTES};
+use crate::measure::{Length, Nature, Reading, Request, Sampler, Side};
+use crate::record::{ConstraintResult, Resources, Sides};
+use crate::stats::median;
+
+/// A benchmark's process failed, or its figures cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct SampleFailed {
+    pub side: Side,
+    pub message: String,
+}
+
+type Metrics = BTreeMap<String, f64>;
+
+pub struct ProcessSampler<'a> {
+    id: &'a str,
+    benches: Sides<&'a Workbench>,
+    programs: Sides<&'a mut Program>,
+    started: Instant,
+    nature: Nature,
+    cost: Option<Cost>,
+    /// The first run of each side, which also warms it.
+    pub first: Sides<Observation>,
+    metrics: Sides<Vec<Metrics>>,
+}
+
+impl<'a> ProcessSampler<'a> {
+    /// Runs the benchmark once on each side, to find its pace.
+    pub fn calibrate(
+        id: &'a str,
+        benches: Sides<&'a Workbench>,
+        programs: Sides<&'a mut Program>,
+    ) -> Result<Self> {
+        let nature =
+            Nature { is_time: false, varies_layout: false, is_native: false, has_long_runs: false };
+        let mut sampler = Self {
+            id,
+            benches,
+            programs,
+            started: Instant::now(),
+            nature,
+            cost: None,
+            first: Sides::default(),
+            metrics: Sides::default(),
+        };
+        sampler.first = Sides::new(
+            sampler.run(Side::Baseline, None, None, 0)?.0,
+            sampler.run(Side::Candidate, None, None, 0)?.0,
+        );
+        let Sides { baseline, candidate } = &sampler.first;
+        if baseline.unit != candidate.unit {
+            return Err(SampleFailed {
+                side: Side::Candidate,
+                message: format!("changed its unit from {} to {}", baseline.unit, candidate.unit),
+            }
+            .into());
+        }
+        sampler.cost =
+            baseline.cost.zip(candidate.cost).map(|(baseline, candidate)| baseline.max(candidate));
+        sampler.nature.is_time = baseline.is_time();
+        sampler.nature.has_long_runs =
+            baseline.is_time() && sampler.cost.and_then(Cost::long).is_some();
+        if sampler.cost.is_some() {
+            // Calibrating runs other numbers of iterations on each side, so its use of memory says nothing.
+            sampler.metrics = Sides::default();
+        }
+        Ok(sampler)
+    }
+
+    /// Finds out whether code layout can sway the figure, and whether it can be varied.
+    pub fn vary_layouts(&mut self) -> Result<()> {
+        let can_move = match &self.programs.baseline.harness {
+            Harness::Gungraun => false,
+            Harness::Program { metric } => metric != PEAK_MEMORY_BYTES,
+            _ => true,
+        };
+        if !can_move || self.benches.baseline.project.is_none() {
+            return Ok(());
+        }
+        // A figure that repeats exactly is no timing.
+        self.nature.is_native = self.nature.is_time
+            || self.run(Side::Baseline, self.pace(Length::Slice), None, 0)?.0.typical
+                != self.first.baseline.typical;
+        let can_vary = |program: &mut Program, bench: &Workbench| {
+            program.layouts.as_mut().map_or(Ok(false), |layouts| layouts.can_vary(&bench.site))
+        };
+        self.nature.varies_layout = self.nature.is_native
+            && can_vary(self.programs.baseline, self.benches.baseline)?
+            && can_vary(self.programs.candidate, self.benches.candidate)?;
+        Ok(())
+    }
+
+    /// Whether the benchmark has iterations, and they are too slow for a long run.
+    pub fn has_few_iterations(&self) -> bool {
+        self.cost.is_some_and(|cost| cost.long().is_none())
+    }
+
+    fn pace(&self, length: Length) -> Option<Pace> {
+        self.cost
+            .and_then(|cost| if length == Length::Long { cost.long() } else { Some(cost.slice()) })
+    }
+
+    fn run(
+        &mut self,
+        side: Side,
+        pace: Option<Pace>,
+        layout: Option<usize>,
+        padding: usize,
+    ) -> Result<(Observation, crate::process::Finished)> {
+        let (bench, program, metrics) = match side {
+            Side::Baseline => {
+                (self.benches.baseline, &self.programs.baseline, &mut self.metrics.baseline)
+            }
+            Side::Candidate => {
+                (self.benches.candidate, &self.programs.candidate, &mut self.metrics.candidate)
+            }
+        };
+        let (observation, finished) = program
+            .observe(&bench.site, self.id, pace, layout, padding)?
+            .map_err(|message| SampleFailed { side, message })?;
+        metrics.push(observation.metrics.clone());
+        Ok((observation, finished))
+    }
+
+    pub fn resources(&self) -> Sides<Resources> {
+        self.metrics.as_ref().map(|runs| {
+            let typical = |name: &str| {
+                if runs.is_empty() {
+                    0.0
+                } else {
+                    median(&runs.iter().map(|metrics| metrics[name]).collect::<Vec<_>>())
+                }
+            };
+            Resources {
+                cpu_seconds: typical(CPU_SECONDS),
+                peak_memory_bytes: typical(PEAK_MEMORY_BYTES) as u64,
+            }
+        })
+    }
+
+    /// Holds every run of the candidate against `constraints`.
+    pub fn hold_against(&self, constraints: &[Constraint]) -> Result<Vec<ConstraintResult>> {
+        hold(&self.metrics.candidate, constraints)
+            .map_err(|message| SampleFailed { side: Side::Candidate, message }.into())
+    }
+}
+
+/// The error names a metric that a run did not report.
+pub fn hold(runs: &[Metrics], constraints: &[Constraint]) -> Result<Vec<ConstraintResult>, String> {
+    let mut results = Vec::new();
+    for constraint in constraints {
+        let values: Option<Vec<f64>> =
+            runs.iter().map(|metrics| metrics.get(&constraint.metric).copied()).collect();
+        let values = values.ok_or_else(|| {
+            format!("did not report `{}`, which a constraint names", constraint.metric)
+        })?;
+        let worst =
+            values.into_iter().min_by(|a, b| constraint.slack(*a).total_cmp(&constraint.slack(*b)));
+        results.extend(worst.map(|worst| ConstraintResult {
+            description: constraint.to_string(),
+            worst,
+            satisfied: constraint.slack(worst) >= 0.0,
+        }));
+    }
+    Ok(results)
+}
+
+impl Sampler for ProcessSampler<'_> {
+    fn nature(&self) -> Nature {
+        self.nature
+    }
+
+    fn prepare(&mut self, numbers: Range<usize>) -> Result<()> {
+        for (program, bench) in [
+            (&mut *self.programs.baseline, self.benches.baseline),
+            (&mut *self.programs.candidate, self.benches.candidate),
+        ] {
+            let Some(layouts) = program.layouts.as_mut().filter(|_| self.nature.varies_layout)
+            else {
+                continue;
+            };
+            layouts.prepare(&bench.site, numbers.end)?;
+            // A harness warms its own process. A program that is timed whole needs a run beforehand
+            // on macOS, which scans each new executable when it first starts.
+            if cfg!(target_os = "macos") && matches!(program.harness, Harness::Program { .. }) {
+                numbers.clone().try_for_each(|number| {
+                    program.observe(&bench.site, self.id, None, Some(number), 0).map(drop)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn sample(&mut self, request: Request) -> Result<Reading> {
+        let layout = self.nature.varies_layout.then_some(request.layout);
+        let (observation, finished) =
+            self.run(request.side, self.pace(request.length), layout, request.padding)?;
+        let value =
+            if request.length == Length::Long { observation.mean } else { observation.typical };
+        tracing::debug!(id = self.id, side = ?request.side, request.layout, length = ?request.length, value, observation.mean, wall = ?finished.wall, "sampled");
+        Ok(Reading {
+            value,
+            claimed_seconds: observation.claimed_seconds,
+            wall_seconds: finished.wall.as_secs_f64(),
+            cpu_seconds: finished.cpu.as_secs_f64(),
+        })
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+}

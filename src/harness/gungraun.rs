@@ -1,0 +1,31 @@
+//! gungraun, which counts instructions under Valgrind.
+
+use serde_json::Value;
+
+use super::{Invocation, Observation, only, program};
+use crate::process::Finished;
+
+pub fn listing() -> Invocation {
+    Invocation::new(["--bench", "--list"])
+}
+
+pub fn sampling(id: &str) -> Invocation {
+    Invocation::new(["--bench", "--output-format=json", id])
+}
+
+pub fn observe(finished: &Finished) -> Result<Observation, String> {
+    let summary: Value =
+        only(finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()))?;
+    let profiles = summary["profiles"].as_array().into_iter().flatten();
+    let count = profiles
+        .filter_map(|profile| profile.pointer("/data/total/metrics/Ir/values/new")?.as_f64())
+        .next();
+    let count = count.ok_or("reported no instruction count; it needs gungraun 0.20 or later, with Callgrind or Cachegrind")?;
+    Ok(Observation {
+        unit: "instructions".to_owned(),
+        typical: count,
+        mean: count,
+        metrics: program::process_metrics(finished),
+        ..Observation::default()
+    })
+}

@@ -1,0 +1,195 @@
+//! Prepares copies of the harness crates with the pacer in them. The rustc wrapper compiles the
+//! copies in their place. The project's benchmarks and its lock file stay as they are.
+//!
+//! Flags would not do: criterion lets a group override them and counts whole seconds before 0.4,
+//! and libtest and bencher have none.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use cargo_metadata::Package;
+
+use crate::cargo::{Access, Project, Site, Step};
+use crate::workspace::remove_all;
+
+const PACER: &str = include_str!("../../templates/harness/pacer.rs");
+const LIBTEST: &str = include_str!("../../templates/harness/libtest.rs");
+const LIBTEST_PROBE: &str = include_str!("../../templates/harness/libtest_probe.rs");
+
+/// Text to put in front of `anchor`, in one file of a harness crate.
+struct Hook {
+    packages: &'static [&'static str],
+    file: &'static str,
+    anchor: &'static str,
+    text: &'static str,
+    /// The crate's root, if the hook calls the pacer.
+    root: Option<&'static str>,
+}
+
+const HOOKS: &[Hook] = &[
+    Hook {
+        packages: &["criterion", "codspeed-criterion-compat-walltime"],
+        file: "src/analysis/mod.rs",
+        anchor: "criterion.report.benchmark_start(",
+        text: r#"if crate::step_engineer_pacer::is_active() {
+            if crate::step_engineer_pacer::wants("step-engineer-lists-criterion", id.id()) {
+                let measurement = &criterion.measurement;
+                let unit = measurement.formatter().scale_for_machines(&mut [1.0]);
+                crate::step_engineer_pacer::run(unit, &mut |iterations| {
+                    let mut values = routine.bench(measurement, &[iterations], parameter);
+                    measurement.formatter().scale_for_machines(&mut values);
+                    values[0]
+                });
+            }
+            return;
+        }
+        "#,
+        root: Some("src/lib.rs"),
+    },
+    Hook {
+        packages: &["bencher"],
+        file: "lib.rs",
+        anchor: "let mut st = try!(ConsoleTestState::new(opts));",
+        text: r#"if step_engineer_pacer::is_active() {
+            for test in tests.iter().filter(|test| !test.desc.ignore) {
+                if step_engineer_pacer::wants("step-engineer-lists-bencher", &test.desc.name) {
+                    step_engineer_pacer::run("ns", &mut |iterations| {
+                        let mut bencher = Bencher { iterations: iterations, dur: Duration::new(0, 0), bytes: 0 };
+                        match test.testfn {
+                            StaticBenchFn(bench) => bench(&mut bencher),
+                            DynBenchFn(ref bench) => bench.run(&mut bencher),
+                        }
+                        bencher.ns_elapsed() as f64
+                    });
+                }
+            }
+            return Ok(true);
+        }
+        "#,
+        root: Some("lib.rs"),
+    },
+    // divan subtracts its loop's overhead, measured anew in each process. For a benchmark of a
+    // nanosecond, the noise in that figure is larger than the threshold.
+    Hook {
+        packages: &["divan", "codspeed-divan-compat-walltime"],
+        file: "src/time/timer.rs",
+        anchor: "if cfg!(miri) {\n            return &TimedOverhead::ZERO;",
+        text: "if std::env::var_os(\"STEP_ENGINEER_PADDING\").is_some() { return &TimedOverhead::ZERO; }\n",
+        root: None,
+    },
+];
+
+/// Everything here that goes into builds.
+pub fn recipe() -> String {
+    [PACER, LIBTEST].into_iter().chain(HOOKS.iter().map(|hook| hook.text)).collect()
+}
+
+/// Makes what the builds of `project` need. Call it before the first of them.
+pub fn prepare(site: &Site, project: &Project) -> Result<()> {
+    let tools = &site.environment().tools;
+    // Only a downloaded crate is sure to stay as it was when it was copied.
+    for package in project.metadata.packages.iter().filter(|package| package.source.is_some()) {
+        let copy = tools.join("paced").join(format!("{}-{}", package.name, package.version));
+        if let Some(hook) = HOOKS
+            .iter()
+            .find(|hook| hook.packages.contains(&package.name.as_str()) && !copy.exists())
+        {
+            copy_with_hook(package, hook, &copy)?;
+        }
+    }
+    let targets = project.bench_targets();
+    fs::create_dir_all(tools.join("benched"))?;
+    for bench in &targets {
+        fs::write(
+            tools.join("benched").join(format!(
+                "{}.{}",
+                bench.package.name,
+                bench.target.name.replace('-', "_")
+            )),
+            "",
+        )?;
+    }
+    if targets.is_empty() { Ok(()) } else { build_libtest(site, &tools.join("libtest")) }
+}
+
+fn copy_with_hook(package: &Package, hook: &Hook, copy: &Path) -> Result<()> {
+    let original = package.manifest_path.as_std_path().with_file_name("");
+    let text = fs::read_to_string(original.join(hook.file)).unwrap_or_default();
+    let Some(at) = text.find(hook.anchor) else {
+        ensure!(
+            hook.root.is_none(),
+            "{} {} is not supported; use another version, or give the job's benchmark an `argv`",
+            package.name,
+            package.version
+        );
+        return Ok(());
+    };
+    let partial = copy.with_file_name("partial");
+    remove_all(&partial)?;
+    for entry in walkdir::WalkDir::new(&original)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file())
+    {
+        let file = partial.join(entry.path().strip_prefix(&original)?);
+        fs::create_dir_all(file.with_file_name(""))?;
+        fs::write(file, fs::read(entry.path())?)?;
+    }
+    fs::write(partial.join(hook.file), [&text[..at], hook.text, &text[at..]].concat())?;
+    if let Some(root) = hook.root.map(|root| partial.join(root)) {
+        let pacer = if package.edition >= cargo_metadata::Edition::E2024 {
+            for_edition_2024(PACER)
+        } else {
+            PACER.to_owned()
+        };
+        fs::write(root.with_file_name("step_engineer_pacer.rs"), pacer)?;
+        fs::write(
+            &root,
+            fs::read_to_string(&root)?
+                + "\n#[allow(warnings, unsafe_code)]\nmod step_engineer_pacer;\n",
+        )?;
+    }
+    Ok(fs::rename(partial, copy)?)
+}
+
+fn for_edition_2024(source: &str) -> String {
+    let sections = regex::Regex::new(r#"link_section = "[^"]+""#).expect("a valid pattern");
+    sections
+        .replace_all(source, "unsafe($0)")
+        .replace("\nextern \"C\" {", "\nunsafe extern \"C\" {")
+}
+
+/// The `test` crate is unstable, so the stand-in is used only if a probe compiles against it.
+fn build_libtest(site: &Site, folder: &Path) -> Result<()> {
+    if folder.join("tried").exists() {
+        return Ok(());
+    }
+    fs::create_dir_all(folder)?;
+    for (name, source) in
+        [("paced_test.rs", LIBTEST), ("pacer.rs", PACER), ("probe.rs", LIBTEST_PROBE)]
+    {
+        fs::write(folder.join(name), source)?;
+    }
+    let library = ["paced_test.rs", "--crate-type=rlib", "-Copt-level=3", "-Ccodegen-units=1"];
+    let probe = ["probe.rs", "--test", "--emit=metadata", "--extern=test=libpaced_test.rlib"];
+    let mut is_usable = true;
+    for arguments in [library, probe] {
+        let mut step = Step::new(
+            ["rustc", "--edition=2021", "--cap-lints=allow"].into_iter().chain(arguments),
+            Access::Run,
+        );
+        step.argv.extend(
+            site.environment().target.iter().map(|target| format!("--target={target}").into()),
+        );
+        step.env.insert("RUSTC_BOOTSTRAP".to_owned(), "1".into());
+        (step.folder, step.write) = (Some(folder.to_owned()), vec![folder.to_owned()]);
+        let finished = site.run(&step)?;
+        tracing::debug!(output = finished.account(), "compiled the stand-in for libtest");
+        is_usable &= finished.succeeded();
+    }
+    if is_usable {
+        fs::write(folder.join("usable"), "")?;
+    }
+    Ok(fs::write(folder.join("tried"), "")?)
+}

@@ -1,0 +1,62 @@
+//! The bundled examples and their scripted solutions.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use include_dir::{Dir, include_dir};
+
+use crate::failure::Failure;
+use crate::search::Edits;
+use crate::workspace::remove_all;
+
+/// Links to examples/. `cargo package` drops a folder that holds a Cargo.toml, so here the manifests have another name.
+static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/examples");
+const SOLUTION_FOLDER: &str = "scripted-solution";
+pub const DEFAULT_EXAMPLE: &str = "batch_aggregation";
+
+pub fn has_scripted_solution(folder: &Path) -> bool {
+    folder.join(SOLUTION_FOLDER).is_dir()
+}
+
+/// Writes the example called `name` beneath `parent`, and gives its folder.
+pub fn unpack(name: &str, parent: &Path) -> Result<PathBuf> {
+    let example =
+        EXAMPLES.dirs().find(|example| example.path() == Path::new(name)).ok_or_else(|| {
+            let names: Vec<_> =
+                EXAMPLES.dirs().map(|example| example.path().display().to_string()).collect();
+            Failure::usage(format!(
+                "there is no bundled example `{name}`; name one of: {}",
+                names.join(", ")
+            ))
+        })?;
+    let folder = parent.join(name);
+    remove_all(&folder)?;
+    fs::create_dir_all(&folder)?;
+    example.extract(parent)?;
+    fs::rename(folder.join("manifest.toml"), folder.join("Cargo.toml"))?;
+    Ok(folder)
+}
+
+/// The files that the example in `folder` has in place of a model.
+pub(super) fn scripted_solution(folder: &Path) -> Result<Edits> {
+    if !has_scripted_solution(folder) {
+        return Err(Failure::usage(format!(
+            "{} has no {SOLUTION_FOLDER}/; to run a bundled example, name no job file",
+            folder.display()
+        )));
+    }
+    let solution = folder.join(SOLUTION_FOLDER);
+    let files = walkdir::WalkDir::new(&solution)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    files
+        .map(|file| {
+            Ok((
+                file.path().strip_prefix(&solution)?.to_string_lossy().into_owned(),
+                fs::read(file.path())?,
+            ))
+        })
+        .collect()
+}

@@ -1,0 +1,214 @@
+//! Finds a request's project and freezes its job.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{JobChoice, Request};
+use crate::cargo::Scope;
+use crate::failure::Failure;
+use crate::job::{Job, JobFile, MAX_JOB_BYTES};
+use crate::record::Pipeline;
+use crate::workspace::Source;
+
+const JOB_FILES: [&str; 2] = ["step.toml", "Cargo.toml"];
+
+/// A job that nothing can change any more, and where it applies.
+#[derive(Clone, Debug)]
+pub struct Located {
+    pub source: Source,
+    /// The job's folder, relative to the source's root.
+    pub folder: PathBuf,
+    pub name: String,
+    pub job: Job,
+    pub scope: Scope,
+    /// The commit that `check` compares with. `None` means the working tree.
+    pub base_commit: Option<String>,
+    pub notes: Vec<String>,
+}
+
+/// The project around `start`, and the nearest folder in it that has a manifest or a job.
+pub fn project_at(start: &Path) -> Result<(Source, PathBuf)> {
+    let start = std::path::absolute(start)?;
+    let within_repository = start
+        .ancestors()
+        .position(|folder| folder.join(".git").exists())
+        .map_or(usize::MAX, |depth| depth + 1);
+    let nearest = start
+        .ancestors()
+        .take(within_repository)
+        .find(|folder| JOB_FILES.iter().any(|name| folder.join(name).is_file()))
+        .unwrap_or(&start);
+    let source = Source::discover(nearest)?;
+    let folder = source.relative(nearest)?;
+    Ok((source, folder))
+}
+
+/// The job file that governs `folder`: the nearest at or above it, in `commit` or on disk.
+pub fn find_jobs(source: &Source, folder: &Path, commit: Option<&str>) -> Result<Option<JobFile>> {
+    for path in folder.ancestors().flat_map(|above| JOB_FILES.map(|name| above.join(name))) {
+        let bytes = commit.map_or_else(
+            || read_bounded(&source.root.join(&path)).ok(),
+            |commit| source.read_at(commit, &path),
+        );
+        if let Some(file) = bytes.map(|bytes| JobFile::parse(&path, &bytes)).transpose()?.flatten()
+        {
+            return Ok(Some(file));
+        }
+    }
+    Ok(None)
+}
+
+fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_JOB_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn locate(request: &Request) -> Result<Located> {
+    let mut notes = Vec::new();
+    let (source, folder, name, mut job) = match &request.job {
+        JobChoice::InProject { name } => in_project(request, name.as_deref(), &mut notes)?,
+        JobChoice::InFile { path, name } => {
+            let bytes = read_bounded(path).map_err(|error| {
+                Failure::usage(format!("cannot read the job file {}: {error}", path.display()))
+            })?;
+            let file = JobFile::parse(path, &bytes)?.ok_or_else(|| {
+                Failure::usage(format!(
+                    "{} has no [package.metadata.step-engineer] table",
+                    path.display()
+                ))
+            })?;
+            let (name, job) = file.select(name.as_deref())?;
+            let (source, folder) =
+                project_of(request, &job, &std::path::absolute(path)?.with_file_name(""))?;
+            (source, folder, name, job)
+        }
+        JobChoice::Inline { name, job } => {
+            let (source, folder) = project_of(request, job, &request.start)?;
+            (source, folder, name.clone(), Job::clone(job))
+        }
+    };
+    job.benchmark.bench = request.bench.clone().or(job.benchmark.bench);
+    job.benchmark.filter = request.filter.clone().or(job.benchmark.filter);
+    job.validate().map_err(|problem| Failure::usage(problem.to_string()))?;
+    let asked = &request.scope;
+    let scope = Scope {
+        packages: if asked.packages.is_empty() {
+            job.packages.clone()
+        } else {
+            asked.packages.clone()
+        },
+        features: job
+            .features
+            .iter()
+            .chain(&asked.features)
+            .flat_map(|list| list.split([',', ' ']))
+            .filter(|name| !name.is_empty())
+            .map(str::to_owned)
+            .collect(),
+        all_features: job.all_features || asked.all_features,
+        no_default_features: job.no_default_features || asked.no_default_features,
+        ..asked.clone()
+    };
+    Ok(Located {
+        base_commit: base_commit(request, &source)?,
+        source,
+        folder,
+        name,
+        job,
+        scope,
+        notes,
+    })
+}
+
+fn base_commit(request: &Request, source: &Source) -> Result<Option<String>> {
+    let base_is_working_tree = request.base.is_none()
+        && (request.patch.is_some() || (request.against_itself && source.base(None).is_err()));
+    (request.pipeline == Pipeline::Check && !base_is_working_tree)
+        .then(|| source.base(request.base.as_deref()))
+        .transpose()
+}
+
+/// `check` reads the job from the base, so that a change cannot loosen its own gate.
+fn in_project(
+    request: &Request,
+    name: Option<&str>,
+    notes: &mut Vec<String>,
+) -> Result<(Source, PathBuf, String, Job)> {
+    let (source, nearest) = project_at(&request.start)?;
+    let commit = base_commit(request, &source)?;
+    let file = find_jobs(&source, &nearest, commit.as_deref())?;
+    if commit.is_some() && find_jobs(&source, &nearest, None).ok().as_ref() != Some(&file) {
+        notes.push("The change adds or edits the job. This run uses the base's job and sandbox grants; to use the new ones, name the job's file.".to_owned());
+    }
+    let Some(file) = file else {
+        if let Some(name) = name {
+            let place = if commit.is_some() { "the base" } else { "the project" };
+            return Err(Failure::usage(format!(
+                "{place} has no step.toml, so there is no job `{name}`; a job file's name ends in .toml or .json"
+            )));
+        }
+        if !source.root.join(&nearest).join("Cargo.toml").exists() {
+            return Err(Failure::usage(format!(
+                "found no Cargo.toml in {} or above it; pass `--manifest-path`, or name a job file",
+                request.start.display()
+            )));
+        }
+        return Ok((source, nearest, "default".to_owned(), Job::default()));
+    };
+    let (name, job) = file.select(name)?;
+    let folder = source
+        .root
+        .join(&file.path)
+        .with_file_name("")
+        .join(job.source_dir.clone().unwrap_or_default());
+    let folder = source.relative(&folder).map_err(|error| {
+        Failure::usage(format!("{}: `source_dir`: {error:#}", file.path.display()))
+    })?;
+    Ok((source, folder, name, job))
+}
+
+/// The project of a job that was given in `beside`, which need not be in any project.
+fn project_of(request: &Request, job: &Job, beside: &Path) -> Result<(Source, PathBuf)> {
+    let has_own_files = !job.files.is_empty()
+        || ["Cargo.toml"]
+            .into_iter()
+            .chain(job.editable_files.iter().map(String::as_str))
+            .any(|path| beside.join(path).exists());
+    let folder = match &job.source_dir {
+        Some(folder) => beside.join(folder),
+        None if has_own_files && !request.start_is_named => beside.to_owned(),
+        None => match project_at(&request.start)? {
+            (source, folder) if source.root.join(&folder).join("Cargo.toml").exists() => {
+                return Ok((source, folder));
+            }
+            _ => beside.to_owned(),
+        },
+    };
+    let source = Source::discover(&folder)?;
+    let folder = source.relative(&folder)?;
+    Ok((source, folder))
+}
+
+impl Located {
+    /// Refuses a job that names a file, with no wildcard, that does not exist.
+    pub fn require_named_files(&self) -> Result<()> {
+        let folder = self.source.root.join(&self.folder);
+        for (key, patterns) in
+            [("files", &self.job.files), ("final_only_files", &self.job.final_only_files)]
+        {
+            if let Some(path) = patterns.iter().find(|path| {
+                !path.contains(['*', '?', '[', '{']) && !folder.join(path.trim()).exists()
+            }) {
+                return Err(Failure::usage(format!(
+                    "`{key}` has {path:?}, which is not in {}",
+                    folder.display()
+                )));
+            }
+        }
+        Ok(())
+    }
+}

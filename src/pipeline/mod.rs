@@ -1,0 +1,19 @@
+//! The stages of `optimize` and `check`, and the smaller operations around them.
+
+mod apply;
+mod check;
+pub mod demo;
+mod doctor;
+mod init;
+mod locate;
+pub mod merge;
+pub mod optimize;
+mod request;
+mod run;
+
+pub use apply::apply;
+pub use doctor::test_sandbox;
+pub use init::starter_job;
+pub use locate::{Located, find_jobs, locate, project_at};
+pub use request::{JobChoice, Request};
+pub use run::{Context, Run};

@@ -1,0 +1,189 @@
+//! The evaluator, as a proposer sees it.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use git2::Oid;
+
+use crate::cargo::OutOfTime;
+use crate::evaluate::{Evaluator, Setup};
+use crate::failure::Failure;
+use crate::guard;
+use crate::job::Globs;
+use crate::record::{BaselineFigure, Evaluation, EventKind};
+use crate::search::{Edits, Lab};
+use crate::workspace::{Trees, Updates};
+
+pub struct ProjectLab<'a> {
+    setup: Setup<'a>,
+    evaluator: Mutex<Evaluator<'a>>,
+    /// A second handle, so that one attempt can read while another is evaluated.
+    trees: Mutex<Trees>,
+    baseline: Oid,
+    figures: Vec<BaselineFigure>,
+    visible: Vec<String>,
+    benchmark_sources: Vec<String>,
+    editable: Globs,
+    withheld: Globs,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<'a> ProjectLab<'a> {
+    pub fn new(
+        evaluator: Evaluator<'a>,
+        figures: Vec<BaselineFigure>,
+        withheld: Globs,
+    ) -> Result<Self> {
+        let (setup, baseline) = (evaluator.setup, evaluator.baseline.tree);
+        let in_job = |path: &Path| Some(path.strip_prefix(setup.folder).ok()?.to_str()?.to_owned());
+        let is_shown = |path: &&String| {
+            !guard::is_credential(path)
+                && evaluator
+                    .trees
+                    .entry(baseline, Path::new(path))
+                    .is_some_and(|entry| !entry.is_link())
+        };
+        let visible: Vec<String> = evaluator
+            .baseline_paths
+            .iter()
+            .filter(is_shown)
+            .filter_map(|path| in_job(Path::new(path)))
+            .collect();
+        let programs = evaluator.baseline_programs().iter().filter(|program| !program.is_inline);
+        let sources: BTreeSet<String> =
+            programs.flat_map(|program| &program.sources).filter_map(|path| in_job(path)).collect();
+        let mut patterns = setup.job.editable_files.clone();
+        if patterns.is_empty() {
+            let folders = evaluator
+                .baseline
+                .project
+                .iter()
+                .flat_map(|project| project.source_paths())
+                .filter_map(|folder| in_job(&folder));
+            patterns = folders
+                .map(|folder| {
+                    Path::new(&globset::escape(&folder))
+                        .join("**/*.rs")
+                        .to_string_lossy()
+                        .into_owned()
+                })
+                .collect();
+        }
+        let lab = Self {
+            setup,
+            trees: Mutex::new(setup.lane.trees()?),
+            evaluator: Mutex::new(evaluator),
+            baseline,
+            figures,
+            benchmark_sources: sources.into_iter().filter(|path| visible.contains(path)).collect(),
+            visible,
+            editable: Globs::new(Path::new(""), &patterns)?,
+            withheld,
+        };
+        if !lab.visible.iter().any(|path| lab.may_edit(path).is_ok()) {
+            return Err(Failure::usage(
+                "`editable_files` matches no file that may be edited; name the sources to change. Manifests, tests and benchmarks are protected",
+            ));
+        }
+        Ok(lab)
+    }
+
+    /// The baseline with `edits` made.
+    fn tree_of(&self, edits: &Edits) -> Result<Oid> {
+        let trees = lock(&self.trees);
+        let store = |(path, contents): (&String, &Vec<u8>)| {
+            let path = self.setup.folder.join(path);
+            let entry = trees.store(contents, trees.entry(self.baseline, &path))?;
+            Ok((path, Some(entry)))
+        };
+        trees.update(self.baseline, &edits.iter().map(store).collect::<Result<Updates>>()?)
+    }
+
+    pub fn validate(&self, edits: &Edits, withheld: &Updates) -> Result<Evaluation> {
+        lock(&self.evaluator).validate(self.tree_of(edits)?, withheld)
+    }
+}
+
+impl Lab for ProjectLab<'_> {
+    fn files(&self) -> Vec<String> {
+        self.visible.clone()
+    }
+
+    fn read(&self, path: &str) -> Result<Vec<u8>> {
+        ensure!(self.visible.iter().any(|visible| visible == path), "there is no file {path}");
+        let bytes = lock(&self.trees)
+            .read(self.baseline, &self.setup.folder.join(path))
+            .with_context(|| format!("there is no file {path}"))?;
+        let text = String::from_utf8_lossy(&bytes);
+        ensure!(
+            !self.setup.secrets.iter().any(|secret| text.contains(secret)),
+            "{path} holds a key, so it is not shown"
+        );
+        Ok(bytes)
+    }
+
+    fn may_edit(&self, path: &str) -> Result<(), String> {
+        let full = self.setup.folder.join(path);
+        if path.chars().any(char::is_control)
+            || !Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+        {
+            return Err("give a plain path inside the project".to_owned());
+        }
+        if let Some(reason) = guard::protected(&full.to_string_lossy()) {
+            return Err(reason.to_owned());
+        }
+        let trees = lock(&self.trees);
+        let is_link = trees.entry(self.baseline, &full).is_some_and(|entry| entry.is_link());
+        let is_beneath_a_file =
+            full.ancestors().skip(1).any(|above| trees.entry(self.baseline, above).is_some());
+        let is_folder = self
+            .visible
+            .iter()
+            .any(|visible| visible.strip_prefix(path).is_some_and(|rest| rest.starts_with('/')));
+        // A withheld path gets the same answer as any other, so that the answer does not reveal it.
+        if !self.editable.matches(path)
+            || self.withheld.matches(&full)
+            || is_link
+            || is_beneath_a_file
+            || is_folder
+        {
+            return Err("it is not among the job's `editable_files`".to_owned());
+        }
+        Ok(())
+    }
+
+    fn baseline(&self) -> Vec<BaselineFigure> {
+        self.figures.clone()
+    }
+
+    fn benchmark_sources(&self) -> Vec<String> {
+        self.benchmark_sources.clone()
+    }
+
+    fn evaluate(&self, edits: &Edits, deadline: Instant) -> Result<Option<Evaluation>> {
+        let tree = self.tree_of(edits)?;
+        match lock(&self.evaluator).evaluate(tree, Some(deadline)) {
+            Err(error) if error.is::<OutOfTime>() => Ok(None),
+            Err(error) => Err(error),
+            Ok(evaluation) => {
+                self.setup.events.emit(EventKind::CandidateEvaluated {
+                    evaluation: Box::new(evaluation.clone()),
+                });
+                Ok(Some(evaluation))
+            }
+        }
+    }
+
+    fn save_best(&self, edits: &Edits, _: &Evaluation) -> Result<()> {
+        let tree = self.tree_of(edits)?;
+        let patch = lock(&self.trees).patch(self.baseline, tree)?;
+        self.setup.events.emit(EventKind::BestSaved { tree: tree.to_string(), patch });
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! The search: baseline, proposer, final validation.
+
+mod lab;
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use self::lab::ProjectLab;
+use super::{Context, demo};
+use crate::failure::Failure;
+use crate::job::Globs;
+use crate::record::{EventKind, EventSink, Stage, Verdict};
+use crate::search::{ModelProposer, Proposer, ScriptedProposer, Search};
+use crate::store::SourceManifest;
+use crate::workspace::Updates;
+
+/// The most of the time budget that is kept back for final validation.
+const MAX_RESERVE: f64 = 0.4;
+
+pub fn run(context: &Context) -> Result<()> {
+    let Context { request, located, recorder, .. } = context;
+    let job = &located.job;
+    let proposer = proposer(context)?;
+    let (trees, snapshot) = context.snapshot()?;
+    let hidden = Globs::new(&located.folder, &job.final_only_files)?;
+    let withheld: Updates = trees
+        .files(snapshot.tree)?
+        .into_iter()
+        .filter(|path| hidden.matches(path))
+        .map(|path| (path.clone(), trees.entry(snapshot.tree, &path)))
+        .collect();
+    for pattern in &job.final_only_files {
+        let globs = Globs::new(&located.folder, std::slice::from_ref(pattern))?;
+        if !withheld.keys().any(|path| globs.matches(path)) {
+            return Err(Failure::usage(format!(
+                "`final_only_files` has {pattern:?}, which matches no copied file; correct it, or add the file to `include`"
+            )));
+        }
+    }
+    let baseline =
+        trees.update(snapshot.tree, &withheld.keys().map(|path| (path.clone(), None)).collect())?;
+    SourceManifest::new(&located.source.root, &trees, baseline, trees.files(baseline)?)
+        .write(recorder.folder())?;
+    let evaluator = context.evaluator(trees, &snapshot, baseline)?;
+
+    let started = Instant::now();
+    let figures = evaluator.measure_baseline()?;
+    recorder.emit(EventKind::BaselineMeasured { figures: figures.clone() });
+    // Validation costs about two builds and one comparison, which is some twenty times what the baseline took.
+    let reserve =
+        (30.0 + 20.0 * started.elapsed().as_secs_f64()).min(MAX_RESERVE * job.budget.max_seconds);
+    let lab = ProjectLab::new(evaluator, figures, hidden)?;
+
+    recorder.emit(EventKind::StageStarted { stage: Stage::Search });
+    let search = Search {
+        job,
+        lab: &lab,
+        events: *recorder,
+        cancel: &context.cancel.child_token(),
+        deadline: started + Duration::from_secs_f64(job.budget.max_seconds - reserve),
+        attempts: request.attempts,
+        operator: context.operator,
+        briefing: request.briefing.clone(),
+    };
+    let Some(best) = search.run(&*proposer)?.best else { return Ok(()) };
+
+    recorder.emit(EventKind::StageStarted { stage: Stage::Validate });
+    let evaluation = lab.validate(&best.edits, &withheld)?;
+    let accepted = evaluation.verdict == Verdict::Improved;
+    let independently_checked =
+        !job.final_checks.is_empty() && evaluation.checks.iter().any(|check| check.is_final);
+    recorder.emit(EventKind::Judged {
+        evaluation: Box::new(evaluation),
+        accepted,
+        independently_checked,
+    });
+    Ok(())
+}
+
+fn proposer(context: &Context) -> Result<Box<dyn Proposer>> {
+    if context.request.offline_demo {
+        let folder = context.located.source.root.join(&context.located.folder);
+        return Ok(Box::new(ScriptedProposer {
+            candidates: vec![demo::scripted_solution(&folder)?],
+        }));
+    }
+    let endpoint = context.settings.endpoint().ok_or_else(|| {
+        Failure::usage("no model is configured; set STEP_API_KEY, or try `--offline-demo`")
+    })?;
+    Ok(Box::new(ModelProposer::new(endpoint)?))
+}

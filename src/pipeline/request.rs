@@ -1,0 +1,77 @@
+//! Everything that a front end can ask of a run.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cargo::Scope;
+use crate::job::Job;
+use crate::provider::ProviderOptions;
+use crate::record::{Pipeline, Shard};
+use crate::search::Briefing;
+
+/// It is stored with its run as `request.json`, so that the run can be made again.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    pub pipeline: Pipeline,
+    /// The folder to start from: the current one, or that of `--manifest-path`.
+    pub start: PathBuf,
+    /// Whether the user named `start`, so that it wins over a job file's own folder.
+    pub start_is_named: bool,
+    pub job: JobChoice,
+    /// Adds to the job's packages and features.
+    pub scope: Scope,
+    /// Replaces the job's `benchmark.bench`.
+    pub bench: Option<String>,
+    /// Replaces the job's `benchmark.filter`.
+    pub filter: Option<String>,
+    pub offline: bool,
+    pub strict: bool,
+    /// For `check`: the revision to compare with.
+    pub base: Option<String>,
+    /// For `check`: a patch to judge.
+    pub patch: Option<PathBuf>,
+    /// For `check`: compare the baseline with itself.
+    pub against_itself: bool,
+    pub shard: Option<Shard>,
+    /// For `optimize`: replay the scripted solution in the job's folder.
+    pub offline_demo: bool,
+    /// For `optimize`: how many searches run side by side.
+    pub attempts: usize,
+    /// The argv that reports give for reproducing the run.
+    pub command: Vec<String>,
+    /// Never stored, so that no file can redirect a key.
+    #[serde(skip)]
+    pub provider: ProviderOptions,
+    #[serde(skip)]
+    pub briefing: Briefing,
+    #[serde(skip)]
+    pub runs_dir: Option<PathBuf>,
+    /// A second folder for the artifacts.
+    #[serde(skip)]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobChoice {
+    /// From the project's step.toml or Cargo metadata. Without either, the defaults.
+    InProject {
+        name: Option<String>,
+    },
+    InFile {
+        path: PathBuf,
+        name: Option<String>,
+    },
+    Inline {
+        name: String,
+        job: Box<Job>,
+    },
+}
+
+impl Default for JobChoice {
+    fn default() -> Self {
+        Self::InProject { name: None }
+    }
+}

@@ -1,0 +1,220 @@
+//! One run, from its request to its artifacts.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use super::{Located, Request, check, locate, optimize};
+use crate::evaluate::{Evaluator, Setup};
+use crate::failure::Failure;
+use crate::guard::Author;
+use crate::provider::Settings;
+use crate::record::{
+    EventKind, EventSink, Exit, FORMAT_VERSION, Pipeline, Provenance, RunHeader, RunResult, Stage,
+};
+use crate::search::Operator;
+use crate::store::{Observer, Recorder, RunStore, write_artifacts};
+use crate::workspace::{
+    Cache, Lane, STATE_FOLDER, Selection, Snapshot, Trees, digest, write_atomically,
+};
+use crate::{process, sandbox};
+
+/// A run that has a frozen job, an id and a folder, and has done nothing else yet.
+pub struct Run {
+    request: Request,
+    located: Located,
+    settings: Settings,
+    recorder: Recorder,
+}
+
+/// What the stages of a run work with.
+pub struct Context<'a> {
+    pub request: &'a Request,
+    pub located: &'a Located,
+    pub settings: &'a Settings,
+    pub recorder: &'a Recorder,
+    pub lane: &'a Lane,
+    pub selection: Selection,
+    pub cancel: &'a CancellationToken,
+    pub operator: Option<&'a dyn Operator>,
+}
+
+impl Run {
+    /// Fails on a bad request, and then stores no run. It still reports the failure in `request.out`.
+    pub fn start(request: Request, observer: Observer) -> Result<Self> {
+        let header = RunHeader {
+            run_id: String::new(),
+            pipeline: request.pipeline,
+            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+            strict: request.strict,
+            shard: request.shard,
+        };
+        let out = request.out.clone();
+        Self::admit(request, header.clone(), observer).inspect_err(|error| {
+            let mut result = RunResult {
+                format_version: FORMAT_VERSION,
+                header,
+                started_at: jiff::Timestamp::now(),
+                ..RunResult::default()
+            };
+            result.finish(Some(Failure::exit_for(error)), Some(format!("{error:#}")));
+            // The request's own error is the one to report.
+            let _ = out.map(|out| write_artifacts(&out, &result, &[]));
+        })
+    }
+
+    fn admit(request: Request, header: RunHeader, observer: Observer) -> Result<Self> {
+        let located = locate(&request)?;
+        // The gate and the demo use no model, so a setting for one must not fail them.
+        let needs_model = request.pipeline == Pipeline::Optimize && !request.offline_demo;
+        let settings = Settings::resolve(&request.provider)
+            .or_else(|error| if needs_model { Err(error) } else { Ok(Settings::default()) })?;
+        if let Some(out) = &request.out {
+            std::fs::create_dir_all(out).map_err(|error| {
+                Failure::usage(format!("cannot make `--out {}`: {error}", out.display()))
+            })?;
+        }
+        let recorder = RunStore::new(&located.source.root, request.runs_dir.as_deref())
+            .start(header, observer)?;
+        write_atomically(
+            &recorder.folder().join("request.json"),
+            serde_json::to_vec_pretty(&request)?,
+        )?;
+        Ok(Self { request, located, settings, recorder })
+    }
+
+    pub fn id(&self) -> String {
+        self.recorder.result().header.run_id
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.recorder.folder()
+    }
+
+    /// Runs every stage. A run that fails is still a result; `Err` means that it could not be stored.
+    /// This blocks, and must not be called from an async task.
+    pub fn execute(
+        self,
+        cancel: &CancellationToken,
+        operator: Option<&dyn Operator>,
+    ) -> Result<RunResult> {
+        let failure = self.stages(cancel, operator).err().map(|error| {
+            // Ctrl-C reaches git and rustup too, which then fail in their own words.
+            if cancel.is_cancelled() {
+                (Exit::Interrupted, Failure::Interrupted.to_string())
+            } else {
+                (Failure::exit_for(&error), format!("{error:#}"))
+            }
+        });
+        if failure.is_none() {
+            self.recorder.emit(EventKind::StageStarted { stage: Stage::Report });
+        }
+        self.recorder.finish(failure, self.request.out.as_deref())
+    }
+
+    fn stages(&self, cancel: &CancellationToken, operator: Option<&dyn Operator>) -> Result<()> {
+        let Self { request, located, settings, recorder } = self;
+        recorder.emit(EventKind::StageStarted { stage: Stage::Prepare });
+        located.notes.iter().for_each(|note| recorder.note(note));
+        sandbox::probe()?;
+        let lane = Cache::from_environment()?.lane(&located.source.root)?;
+        let own = [&request.provider.env_file, &request.out, &request.runs_dir, &request.patch]
+            .into_iter()
+            .flatten();
+        let is_not_project = |path: &PathBuf| !located.folder.starts_with(path);
+        let exclude = own
+            .filter_map(|path| located.source.relative(path).ok())
+            .filter(is_not_project)
+            .chain([STATE_FOLDER.into()])
+            .collect();
+        let selection = Selection {
+            folder: located.folder.clone(),
+            files: located.job.files.clone(),
+            include: located.job.include.clone(),
+            exclude,
+        };
+        let context = Context {
+            request,
+            located,
+            settings,
+            recorder,
+            lane: &lane,
+            selection,
+            cancel,
+            operator,
+        };
+        match request.pipeline {
+            Pipeline::Check => check::run(&context),
+            Pipeline::Optimize => optimize::run(&context),
+        }
+    }
+}
+
+impl<'a> Context<'a> {
+    pub fn snapshot(&self) -> Result<(Trees, Snapshot)> {
+        self.recorder.status("Copying", &self.located.source.root.display().to_string());
+        let trees = self.lane.trees()?;
+        let snapshot = Snapshot::take(&self.located.source, &self.selection, self.lane, &trees)?;
+        Ok((trees, snapshot))
+    }
+
+    /// Ends the stage that prepares, and builds and checks the baseline.
+    pub fn evaluator(
+        &self,
+        trees: Trees,
+        snapshot: &Snapshot,
+        baseline: git2::Oid,
+    ) -> Result<Evaluator<'a>> {
+        let Located { source, folder, name, job, scope, base_commit, .. } = self.located;
+        let head_commit = source.head();
+        let head_tree = head_commit
+            .as_ref()
+            .map(|head| snapshot.at_commit(head, source, &self.selection, self.lane, &trees))
+            .transpose()?;
+        let setup = Setup {
+            source,
+            lane: self.lane,
+            job,
+            folder,
+            scope,
+            author: if self.request.pipeline == Pipeline::Check {
+                Author::Person
+            } else {
+                Author::Proposer
+            },
+            base_commit: base_commit.as_deref(),
+            shard: self.request.shard,
+            measures_noise: self.request.against_itself,
+            offline: self.request.offline,
+            secrets: self.settings.secrets(),
+            events: self.recorder,
+            cancel: self.cancel,
+        };
+        let evaluator = Evaluator::new(setup, trees, baseline);
+        let toolchain = evaluator
+            .iter()
+            .flat_map(|evaluator| &evaluator.environment.toolchain)
+            .flat_map(|toolchain| toolchain.version.lines())
+            .next();
+        self.recorder.emit(EventKind::Prepared {
+            job: name.clone(),
+            objective: job.objective.clone(),
+            improvement_threshold: job.minimum_relative_improvement,
+            regression_threshold: job.regression_threshold,
+            provenance: Provenance {
+                base_commit: base_commit.clone(),
+                head_commit,
+                uncommitted_changes: head_tree.is_some_and(|head| head != snapshot.tree),
+                job_digest: digest(serde_json::to_vec(&(job, scope, folder))?),
+                toolchain: toolchain.unwrap_or_default().to_owned(),
+                machine: process::describe_machine(),
+                command: self.request.command.clone(),
+            },
+        });
+        let mut evaluator = evaluator?;
+        self.recorder.emit(EventKind::StageStarted { stage: Stage::Baseline });
+        evaluator.prepare_baseline()?;
+        Ok(evaluator)
+    }
+}

@@ -1,0 +1,62 @@
+//! A process group that dies with us, even if we are killed with SIGKILL.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+/// The group's leader is a shell that waits on a pipe from us and then kills the group. The kernel
+/// closes that pipe however we end. Unlike a parent-death signal, this reaches grandchildren and
+/// works on macOS.
+pub struct Group {
+    leader: Child,
+    killed: bool,
+}
+
+impl Group {
+    pub fn start() -> Result<Self> {
+        let leader = Command::new("/bin/sh")
+            .args(["-c", "read _; kill -9 0"])
+            .env_clear()
+            .current_dir("/")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .context("could not start /bin/sh to supervise a command")?;
+        Ok(Self { leader, killed: false })
+    }
+
+    pub fn id(&self) -> i32 {
+        self.leader.id() as i32
+    }
+
+    /// Kills every member. The leader stays unreaped until the drop, so the id cannot be reused.
+    pub fn kill(&mut self) {
+        if !std::mem::replace(&mut self.killed, true) {
+            self.signal(libc::SIGKILL);
+        }
+    }
+
+    fn signal(&self, signal: i32) -> bool {
+        // SAFETY: `killpg` takes no pointers.
+        unsafe { libc::killpg(self.id(), signal) == 0 }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.kill();
+        let _ = self.leader.wait();
+        // Dying members must not overlap the next timing. The wait is bounded because an init
+        // process that never reaps leaves them in the group for ever.
+        for _ in 0..100 {
+            if !self.signal(0) {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! What a confined command may do.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::platform;
+
+/// Everything that is not granted here is refused. The system's programs and libraries are always readable.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// Files and folders that may be read and executed. One that does not exist is skipped.
+    pub read: Vec<PathBuf>,
+    /// Folders that may also be written.
+    pub write: Vec<PathBuf>,
+    pub network: bool,
+    /// The whole environment. Nothing is inherited.
+    pub env: BTreeMap<String, OsString>,
+    pub max_file_bytes: Option<u64>,
+}
+
+impl Policy {
+    /// A command that runs `program` under this policy.
+    pub fn command(&self, program: &Path) -> Result<Command> {
+        let mut command = platform::confine(self, program)?;
+        let file_limit = self.max_file_bytes;
+        // SAFETY: The closure only makes system calls.
+        unsafe {
+            command.pre_exec(move || {
+                set_limit(libc::RLIMIT_CORE as _, 0)?;
+                file_limit.map_or(Ok(()), |bytes| set_limit(libc::RLIMIT_FSIZE as _, bytes))
+            })
+        };
+        Ok(command)
+    }
+
+    /// Whether `path`, with its links resolved, may be read.
+    pub fn can_read(&self, path: &Path) -> bool {
+        let Ok(path) = path.canonicalize() else { return false };
+        let system = platform::SYSTEM_READS.iter().map(Path::new);
+        let mut granted = system.chain(self.read.iter().chain(&self.write).map(PathBuf::as_path));
+        granted.any(|grant| grant.canonicalize().is_ok_and(|grant| path.starts_with(grant)))
+    }
+}
+
+/// Lowers a limit. One that is already lower stays.
+fn set_limit(resource: i32, value: u64) -> io::Result<()> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: The pointers are to a live local.
+    let status = unsafe {
+        libc::getrlimit(resource as _, &mut limit);
+        limit.rlim_cur = limit.rlim_cur.min(value);
+        limit.rlim_max = limit.rlim_cur;
+        libc::setrlimit(resource as _, &limit)
+    };
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}

@@ -1,0 +1,13 @@
+//! Pure statistics: estimates from paired differences, and the rule that turns one into a verdict.
+
+mod estimate;
+mod thresholds;
+
+pub use estimate::{Estimate, mean, median};
+pub use thresholds::{Change, Thresholds};
+
+/// The share of an error rate that look number `look`, from 1, may spend. The shares sum to one,
+/// so the rate holds however many looks are taken.
+pub fn spend(alpha: f64, look: usize) -> f64 {
+    alpha / (look * (look + 1)) as f64
+}

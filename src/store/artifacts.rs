@@ -1,0 +1,33 @@
+//! The files that a result gives rise to.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::BEST_PATCH;
+use crate::record::{Evaluation, RunResult};
+use crate::report;
+use crate::workspace::write_atomically;
+
+/// Writes the reports and patches of `result`. `evaluations` are those of its search.
+pub fn write_artifacts(
+    folder: &Path,
+    result: &RunResult,
+    evaluations: &[Evaluation],
+) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("could not make {}", folder.display()))?;
+    let evaluations: Vec<&Evaluation> =
+        evaluations.iter().chain(&result.final_validation).collect();
+    // The patches come first, in case the disk is nearly full, and result.json last, as the sign that all are there.
+    let files = [
+        (BEST_PATCH, result.best_patch.clone()),
+        ("accepted.patch", result.accepted_patch().to_owned()),
+        ("evaluations.json", serde_json::to_string_pretty(&evaluations)?),
+        ("report.md", report::markdown(result)),
+        ("report.html", report::html(result)),
+        ("junit.xml", report::junit(result)),
+        ("result.json", serde_json::to_string_pretty(result)? + "\n"),
+    ];
+    files.iter().try_for_each(|(name, contents)| write_atomically(&folder.join(name), contents))
+}

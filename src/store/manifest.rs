@@ -1,0 +1,56 @@
+//! The hashes of a run's input files.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use git2::Oid;
+use serde::{Deserialize, Serialize};
+
+use super::MANIFEST;
+use crate::workspace::{Trees, digest, write_atomically};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct SourceManifest {
+    /// The folder that the paths here and in the patches start from.
+    pub root: PathBuf,
+    /// The SHA-256 of each regular file.
+    pub files: BTreeMap<String, String>,
+}
+
+impl SourceManifest {
+    pub fn new(
+        root: &Path,
+        trees: &Trees,
+        tree: Oid,
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> Self {
+        let hash = |path: &Path| {
+            trees.entry(tree, path).filter(|entry| !entry.is_link())?;
+            Some((path.to_str()?.to_owned(), digest(trees.read(tree, path)?)))
+        };
+        Self {
+            root: root.to_owned(),
+            files: paths.into_iter().filter_map(|path| hash(path.as_ref())).collect(),
+        }
+    }
+
+    pub fn write(&self, run_folder: &Path) -> Result<()> {
+        write_atomically(&run_folder.join(MANIFEST), serde_json::to_vec_pretty(self)?)
+    }
+
+    pub fn read(run_folder: &Path) -> Result<Self> {
+        let path = run_folder.join(MANIFEST);
+        serde_json::from_slice(&fs::read(&path)?)
+            .with_context(|| format!("could not read {}", path.display()))
+    }
+
+    /// The files under `root` that are no longer as they were.
+    pub fn drifted(&self, root: &Path) -> Vec<&str> {
+        let differs = |(path, hash): &(&String, &String)| {
+            !fs::read(root.join(path)).is_ok_and(|bytes| digest(bytes) == **hash)
+        };
+        self.files.iter().filter(differs).map(|(path, _)| path.as_str()).collect()
+    }
+}

@@ -1,0 +1,16 @@
+//! Run folders: an append-only event log for each run, and the artifacts that follow from it.
+
+mod artifacts;
+mod manifest;
+mod recorder;
+mod runs;
+
+pub use artifacts::write_artifacts;
+pub use manifest::SourceManifest;
+pub use recorder::{Observer, Recorder};
+pub use runs::{RunStore, RunSummary};
+
+const EVENTS: &str = "events.jsonl";
+const SUMMARY: &str = "status.json";
+const BEST_PATCH: &str = "best-development.patch";
+const MANIFEST: &str = "source-manifest.json";

@@ -1,0 +1,133 @@
+//! Writes one run's events as they happen.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::{BEST_PATCH, EVENTS, MANIFEST, RunSummary, SUMMARY, SourceManifest, write_artifacts};
+use crate::record::{Evaluation, Event, EventKind, EventSink, Exit, RunResult};
+use crate::workspace::write_atomically;
+
+/// Is told of each event, after it is stored.
+pub type Observer = Box<dyn Fn(&Event) + Send + Sync>;
+
+pub struct Recorder {
+    folder: PathBuf,
+    observer: Observer,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// Locked for as long as the run lives, which is how others tell a live run from a killed one.
+    log: File,
+    result: RunResult,
+    evaluations: Vec<Evaluation>,
+    /// The first failure to write.
+    error: Option<anyhow::Error>,
+}
+
+impl Recorder {
+    pub(super) fn create(folder: PathBuf, observer: Observer) -> Result<Self> {
+        fs::create_dir(&folder).with_context(|| format!("could not make {}", folder.display()))?;
+        let log = File::options().append(true).create_new(true).open(folder.join(EVENTS))?;
+        log.lock()?;
+        SourceManifest::default().write(&folder)?;
+        Ok(Self {
+            folder,
+            observer,
+            state: Mutex::new(State {
+                log,
+                result: RunResult::default(),
+                evaluations: Vec::new(),
+                error: None,
+            }),
+        })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The result so far.
+    pub fn result(&self) -> RunResult {
+        self.state().result.clone()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Ends the run, and writes its artifacts, to `copy_to` as well.
+    pub fn finish(
+        self,
+        failure: Option<(Exit, String)>,
+        copy_to: Option<&Path>,
+    ) -> Result<RunResult> {
+        let unrecorded =
+            self.state().error.take().map(|error| (Exit::Incomplete, format!("{error:#}")));
+        let (failure, error) = failure.or(unrecorded).unzip();
+        let event = Event { at: Timestamp::now(), kind: EventKind::RunFinished { failure, error } };
+        let mut state = self.state();
+        state.result.apply(&event);
+        // Whoever sees the run end finds its artifacts in place.
+        write_artifacts(&self.folder, &state.result, &state.evaluations)?;
+        self.store(&mut state, &event)?;
+        if let Some(folder) =
+            copy_to.filter(|folder| folder.canonicalize().ok() != self.folder.canonicalize().ok())
+        {
+            write_artifacts(folder, &state.result, &state.evaluations)?;
+            [EVENTS, MANIFEST].iter().try_for_each(|name| {
+                write_atomically(&folder.join(name), fs::read(self.folder.join(name))?)
+            })?;
+        }
+        let result = state.result.clone();
+        drop(state);
+        (self.observer)(&event);
+        Ok(result)
+    }
+
+    fn store(&self, state: &mut State, event: &Event) -> Result<()> {
+        let length = state.log.metadata()?.len();
+        if let Err(error) = state.log.write_all((serde_json::to_string(event)? + "\n").as_bytes()) {
+            // Half a line would spoil the next one.
+            let _ = state.log.set_len(length);
+            return Err(error).with_context(|| {
+                format!("could not write {}", self.folder.join(EVENTS).display())
+            });
+        }
+        match &event.kind {
+            EventKind::BestSaved { patch, .. } => {
+                state.log.sync_data()?;
+                write_atomically(&self.folder.join(BEST_PATCH), patch)
+            }
+            EventKind::Status { .. } | EventKind::Note { .. } | EventKind::ToolCalled { .. } => {
+                Ok(())
+            }
+            _ => write_atomically(
+                &self.folder.join(SUMMARY),
+                serde_json::to_vec(&RunSummary::of(&state.result))?,
+            ),
+        }
+    }
+}
+
+impl EventSink for Recorder {
+    fn emit(&self, kind: EventKind) {
+        let event = Event { at: Timestamp::now(), kind };
+        if !matches!(event.kind, EventKind::Progress { .. }) {
+            let mut state = self.state();
+            state.result.apply(&event);
+            if let EventKind::CandidateEvaluated { evaluation } = &event.kind {
+                state.evaluations.push(Evaluation::clone(evaluation));
+            }
+            if let Err(error) = self.store(&mut state, &event) {
+                state.error.get_or_insert(error);
+            }
+        }
+        (self.observer)(&event);
+    }
+}

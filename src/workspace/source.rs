@@ -1,0 +1,121 @@
+//! The user's project. Nothing here writes to it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::git;
+use crate::failure::Failure;
+
+/// Our own folder at the project's root.
+pub const STATE_FOLDER: &str = ".step-engineer";
+
+const DEFAULT_BRANCHES: &[&str] =
+    &["origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk"];
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// The repository's root, or without git, the outermost Cargo workspace or the folder itself.
+    pub root: PathBuf,
+    pub has_git: bool,
+}
+
+impl Source {
+    /// The project that holds `folder`.
+    pub fn discover(folder: &Path) -> Result<Self> {
+        let folder = folder.canonicalize().map_err(|error| {
+            Failure::usage(format!("cannot open {}: {error}", folder.display()))
+        })?;
+        if std::env::var_os("GIT_DIR").is_some()
+            || folder.ancestors().any(|ancestor| ancestor.join(".git").exists())
+        {
+            let root = Path::new(&git::line(&folder, &["rev-parse", "--show-toplevel"])?)
+                .canonicalize()?;
+            // A folder that the repository ignores, such as an unpacked crate, is not part of it.
+            if root == folder
+                || (folder.starts_with(&root)
+                    && git::line(&folder, &["check-ignore", "-q", "."]).is_err())
+            {
+                return Ok(Self { root, has_git: true });
+            }
+        }
+        let is_workspace = |ancestor: &&Path| {
+            let manifest = std::fs::read_to_string(ancestor.join("Cargo.toml")).unwrap_or_default();
+            manifest.parse::<toml::Table>().is_ok_and(|manifest| manifest.contains_key("workspace"))
+        };
+        let root = folder.ancestors().find(is_workspace).unwrap_or(&folder).to_owned();
+        Ok(Self { root, has_git: false })
+    }
+
+    /// The commit that is checked out, if there is one.
+    pub fn head(&self) -> Option<String> {
+        self.commit("HEAD")
+    }
+
+    fn commit(&self, revision: &str) -> Option<String> {
+        let arguments =
+            ["rev-parse", "-q", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")];
+        self.has_git.then(|| git::line(&self.root, &arguments).ok())?
+    }
+
+    /// The commit that `revision` names. By default, the merge base with the default branch.
+    pub fn base(&self, revision: Option<&str>) -> Result<String> {
+        let head = self.head().ok_or_else(|| {
+            let lack = if self.has_git { "has no commits" } else { "is not in a git repository" };
+            Failure::usage(format!(
+                "{} {lack}, so there is no base to compare with; commit the base first, or judge a patch with `--patch FILE`",
+                self.root.display()
+            ))
+        })?;
+        let deepen = "in a shallow clone, run `git fetch --unshallow` first";
+        if let Some(revision) = revision {
+            return self.commit(revision).ok_or_else(|| {
+                Failure::usage(format!("`--base {revision}` names no commit here; {deepen}"))
+            });
+        }
+        let Some(branch) = DEFAULT_BRANCHES.iter().find(|branch| self.commit(branch).is_some())
+        else {
+            let branches = git::line(
+                &self.root,
+                &["for-each-ref", "--count=2", "--format=%(HEAD)", "refs/heads", "refs/remotes"],
+            )?;
+            let is_only_branch = branches == "*";
+            return is_only_branch.then_some(head).ok_or_else(|| {
+                Failure::usage("found no default branch to compare with; pass `--base REV`, such as `--base HEAD` for uncommitted work")
+            });
+        };
+        git::line(&self.root, &["merge-base", &head, branch]).map_err(|_| {
+            Failure::usage(format!(
+                "HEAD and {branch} share no history here; pass `--base REV`, or {deepen}"
+            ))
+        })
+    }
+
+    /// The contents of `path`, relative to the root, in `commit`.
+    pub fn read_at(&self, commit: &str, path: &Path) -> Option<Vec<u8>> {
+        let mut name = std::ffi::OsString::from(format!("{commit}:"));
+        name.push(path);
+        git::output(git::command(&self.root).args(["cat-file", "blob"]).arg(name)).ok()
+    }
+
+    /// `path` relative to the root.
+    pub fn relative(&self, path: &Path) -> Result<PathBuf> {
+        let path =
+            path.canonicalize().with_context(|| format!("cannot open {}", path.display()))?;
+        Ok(path
+            .strip_prefix(&self.root)
+            .with_context(|| format!("{} is outside {}", path.display(), self.root.display()))?
+            .to_owned())
+    }
+
+    /// The ignored files and folders, relative to the root.
+    pub fn ignored(&self) -> Vec<PathBuf> {
+        let arguments =
+            ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let listing = self
+            .has_git
+            .then(|| git::output(git::command(&self.root).args(arguments)).ok())
+            .flatten();
+        git::fields(&listing.unwrap_or_default()).map(git::path).collect()
+    }
+}

@@ -1,0 +1,87 @@
+//! Finds and removes what project code wrote.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+/// A moment on the file system's clock, kept as a file's change time so that it survives a crash.
+/// No program can set a change time, so nothing written after the moment can hide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stamp(i64, i64);
+
+impl Stamp {
+    /// Marks a moment that is later than every earlier write.
+    pub fn mark(file: &Path) -> Result<Self> {
+        let write = || -> Result<Self> {
+            fs::write(file, b"\n")
+                .with_context(|| format!("could not write {}", file.display()))?;
+            Ok(Self::of(&fs::metadata(file)?))
+        };
+        let before = write()?;
+        loop {
+            let now = write()?;
+            if now != before {
+                return Ok(now);
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    pub fn read(file: &Path) -> Option<Self> {
+        Some(Self::of(&fs::symlink_metadata(file).ok()?))
+    }
+
+    fn of(metadata: &fs::Metadata) -> Self {
+        Self(metadata.ctime(), metadata.ctime_nsec())
+    }
+
+    /// The entries under `folder` that changed at this moment or later, each with whether it is a folder.
+    pub fn changed_under(self, folder: &Path) -> Vec<(PathBuf, bool)> {
+        let changed = |entry: Result<walkdir::DirEntry, walkdir::Error>| match entry {
+            Ok(entry) => fs::symlink_metadata(entry.path())
+                .map_or(true, |metadata| Self::of(&metadata) >= self)
+                .then(|| (entry.path().to_owned(), entry.file_type().is_dir())),
+            // What cannot be looked into goes whole.
+            Err(error) => error.path().map(|path| (path.to_owned(), false)),
+        };
+        walkdir::WalkDir::new(folder).min_depth(1).into_iter().filter_map(changed).collect()
+    }
+}
+
+/// Removes a file, a link or a folder, even one that project code made read-only.
+pub fn remove_all(path: &Path) -> Result<()> {
+    let removed = match fs::symlink_metadata(path) {
+        Err(_) => Ok(()),
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            unlock(path);
+            fs::remove_dir_all(path)
+        }),
+        Ok(_) => fs::remove_file(path).or_else(|_| {
+            fs::set_permissions(path.parent().unwrap_or(path), fs::Permissions::from_mode(0o755))?;
+            fs::remove_file(path)
+        }),
+    };
+    match removed {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(error).with_context(|| format!("could not remove {}", path.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn unlock(folder: &Path) {
+    let mut pending = vec![folder.to_owned()];
+    while let Some(folder) = pending.pop() {
+        let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        pending.extend(
+            entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                .map(|entry| entry.path()),
+        );
+    }
+}

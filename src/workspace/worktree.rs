@@ -1,0 +1,161 @@
+//! A stable folder that shows one tree at a time.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use git2::build::CheckoutBuilder;
+use git2::{Oid, Repository, RepositoryInitOptions, Signature, Time, WorktreeAddOptions};
+
+use super::{Stamp, Trees, remove_all};
+
+/// A git2 worktree of the private repository.
+pub struct Worktree {
+    name: String,
+    root: PathBuf,
+    repository: PathBuf,
+}
+
+impl Worktree {
+    pub fn new(trees: &Trees, name: String, root: PathBuf) -> Self {
+        Self { name, root, repository: trees.repository.path().to_owned() }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn git_folder(&self) -> PathBuf {
+        self.repository.join("worktrees").join(&self.name)
+    }
+
+    /// Names the tree that is shown. It is absent while files are being written.
+    fn shown_file(&self) -> PathBuf {
+        self.git_folder().join("shown")
+    }
+
+    pub fn shown(&self) -> Option<Oid> {
+        fs::read_to_string(self.shown_file())
+            .ok()
+            .filter(|id| id.len() == 40 && self.root.join(".git").exists())?
+            .parse()
+            .ok()
+    }
+
+    /// Makes the next `show` write every file.
+    pub fn forget(&self) -> Result<()> {
+        remove_all(&self.shown_file())
+    }
+
+    /// Shows `tree`, and gives the files that it wrote or removed. The others keep their times.
+    pub fn show(&self, tree: Oid) -> Result<Vec<PathBuf>> {
+        let trees = Trees::open(&self.repository)?;
+        let shown = self.shown().filter(|shown| trees.contains(*shown));
+        self.forget()?;
+        let changed = trees.changed(shown.map_or_else(|| self.create(&trees), Ok)?, tree)?;
+        if shown.is_some() {
+            for path in &changed {
+                remove_all(&self.root.join(path))?;
+                // An empty folder would stand in the way of a file with its name.
+                path.ancestors()
+                    .skip(1)
+                    .take_while(|folder| {
+                        folder.parent().is_some() && fs::remove_dir(self.root.join(folder)).is_ok()
+                    })
+                    .count();
+            }
+        }
+        self.write(tree, shown.map(|_| &changed[..]))?;
+        Ok(changed)
+    }
+
+    /// Undoes every write since `stamp`.
+    pub fn restore(&self, stamp: Stamp) -> Result<()> {
+        let Some(tree) = self.shown() else { return Ok(()) };
+        self.forget()?;
+        let changed = stamp.changed_under(&self.root);
+        for (path, is_folder) in changed.iter().rev() {
+            if *is_folder {
+                let _ = fs::remove_dir(path);
+            } else {
+                remove_all(path)?;
+            }
+        }
+        let mut missing = Trees::open(&self.repository)?.files(tree)?;
+        missing.retain(|path| fs::symlink_metadata(self.root.join(path)).is_err());
+        self.write(tree, Some(&missing))
+    }
+
+    /// Writes these files of `tree`, or all of them.
+    fn write(&self, tree: Oid, only: Option<&[PathBuf]>) -> Result<()> {
+        if only.is_none_or(|paths| !paths.is_empty()) {
+            let handle = Repository::open(self.git_folder())?;
+            let mut options = CheckoutBuilder::new();
+            options
+                .force()
+                .disable_filters(true)
+                .update_index(false)
+                .refresh(false)
+                .disable_pathspec_match(true);
+            for path in only.into_iter().flatten() {
+                options.path(path)?;
+            }
+            let written =
+                handle.checkout_tree(handle.find_tree(tree)?.as_object(), Some(&mut options));
+            written.with_context(|| {
+                format!("could not write the project's copy in {}", self.root.display())
+            })?;
+        }
+        Ok(fs::write(self.shown_file(), tree.to_string())?)
+    }
+
+    /// Makes the worktree anew, and gives the empty tree that it then shows.
+    fn create(&self, trees: &Trees) -> Result<Oid> {
+        let branch = format!("refs/heads/{}", self.name);
+        for stale in [
+            self.root.clone(),
+            self.git_folder(),
+            self.repository.join(&branch),
+            self.repository.join(format!("{branch}.lock")),
+        ] {
+            remove_all(&stale)?;
+        }
+        fs::create_dir_all(self.root.parent().unwrap_or(&self.root))?;
+        let reference =
+            trees.repository.reference(&branch, empty_commit(&trees.repository)?, true, "")?;
+        trees.repository.worktree(
+            &self.name,
+            &self.root,
+            Some(WorktreeAddOptions::new().reference(Some(&reference))),
+        )?;
+
+        // Build scripts ask git for a version, and the private repository holds withheld files. So
+        // `.git` becomes a repository with one empty commit, which is the same on every side.
+        remove_all(&self.root.join(".git"))?;
+        let stand_in = Repository::init_opts(
+            &self.root,
+            RepositoryInitOptions::new().external_template(false).initial_head("main")?,
+        )?;
+        let commit = empty_commit(&stand_in)?;
+        stand_in.reference("refs/heads/main", commit, true, "")?;
+        stand_in.tag("v0.0.0", &stand_in.find_object(commit, None)?, &signature()?, "", true)?;
+        stand_in.index()?.write()?;
+        trees.empty()
+    }
+}
+
+fn signature() -> Result<Signature<'static>> {
+    Ok(Signature::new("step-engineer", "step-engineer@localhost", &Time::new(0, 0))?)
+}
+
+fn empty_commit(repository: &Repository) -> Result<Oid> {
+    let tree = repository.find_tree(repository.treebuilder(None)?.write()?)?;
+    Ok(repository.commit(
+        None,
+        &signature()?,
+        &signature()?,
+        "A copy made by cargo step-engineer",
+        &tree,
+        &[],
+    )?)
+}

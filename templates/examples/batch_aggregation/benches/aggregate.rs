@@ -1,0 +1,1 @@
+../../../../examples/batch_aggregation/benches/aggregate.rs

@@ -1,0 +1,1 @@
+../../../../../examples/batch_aggregation/scripted-solution/src/lib.rs

@@ -1,0 +1,1 @@
+../../../../examples/batch_aggregation/tests/aggregate.rs

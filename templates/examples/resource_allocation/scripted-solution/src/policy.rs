@@ -1,0 +1,1 @@
+../../../../../examples/resource_allocation/scripted-solution/src/policy.rs

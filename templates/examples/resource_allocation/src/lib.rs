@@ -1,0 +1,1 @@
+../../../../examples/resource_allocation/src/lib.rs

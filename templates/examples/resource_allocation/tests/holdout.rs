@@ -1,0 +1,1 @@
+../../../../examples/resource_allocation/tests/holdout.rs

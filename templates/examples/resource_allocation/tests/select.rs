@@ -1,0 +1,1 @@
+../../../../examples/resource_allocation/tests/select.rs

@@ -1,0 +1,68 @@
+//! Stands in for the `test` crate in a target with `#[bench]` functions. libtest spends up to four
+//! seconds on each and has no flag to change that, so `Bencher` hands its loop to the pacer.
+#![feature(test)]
+
+extern crate test as libtest;
+
+mod pacer;
+
+pub use self::TestFn::{StaticBenchFn, StaticTestFn};
+pub use libtest::*;
+
+pub enum TestFn {
+    StaticTestFn(fn() -> Result<(), String>),
+    StaticBenchFn(fn(&mut Bencher) -> Result<(), String>),
+}
+
+pub struct TestDescAndFn {
+    pub desc: TestDesc,
+    pub testfn: TestFn,
+}
+
+#[derive(Clone)]
+pub struct Bencher {
+    pub bytes: u64,
+}
+
+pub mod bench {
+    pub use crate::Bencher;
+    pub use crate::libtest::bench::*;
+}
+
+impl Bencher {
+    pub fn iter<T, F: FnMut() -> T>(&mut self, mut inner: F) {
+        if !pacer::is_active() {
+            std::hint::black_box(inner());
+            return;
+        }
+        pacer::run("ns", &mut |iterations| {
+            let started = std::time::Instant::now();
+            for _ in 0..iterations {
+                std::hint::black_box(inner());
+            }
+            started.elapsed().as_nanos() as f64
+        })
+    }
+}
+
+pub fn test_main_static(tests: &[&TestDescAndFn]) {
+    if !pacer::is_active() {
+        let arguments: Vec<String> = std::env::args().collect();
+        return libtest::test_main(&arguments, tests.iter().map(|test| as_plain_test(test)).collect(), None);
+    }
+    for test in tests {
+        if let StaticBenchFn(bench) = test.testfn {
+            if !test.desc.ignore && pacer::wants("step-engineer-lists-libtest", test.desc.name.as_slice()) {
+                bench(&mut Bencher { bytes: 0 }).unwrap();
+            }
+        }
+    }
+}
+
+fn as_plain_test(test: &TestDescAndFn) -> libtest::TestDescAndFn {
+    let testfn = match test.testfn {
+        StaticTestFn(function) => libtest::StaticTestFn(function),
+        StaticBenchFn(bench) => libtest::DynTestFn(Box::new(move || bench(&mut Bencher { bytes: 0 }))),
+    };
+    libtest::TestDescAndFn { desc: test.desc.clone(), testfn }
+}

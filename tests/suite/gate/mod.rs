@@ -1,0 +1,1 @@
+//! `check`, and `optimize` from end to end.
