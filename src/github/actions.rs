@@ -1,7 +1,8 @@
 //! What a step tells the Actions runner: annotations and outputs.
 
 use crate::record::{Exit, GuardAction, RunResult, Verdict};
-use crate::report::{comparison, headline, one_line};
+use crate::report::{comparison, headline};
+use crate::text::one_line;
 
 /// GitHub shows ten annotations of each level for a step, and the verdict takes one.
 const MOST_OF_A_KIND: usize = 9;

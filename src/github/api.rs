@@ -15,7 +15,7 @@ use super::event::User;
 use crate::failure::Failure;
 use crate::process::block_on;
 use crate::provider::http_client;
-use crate::report::one_line;
+use crate::text::one_line;
 
 const ATTEMPTS: u32 = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);

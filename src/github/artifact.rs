@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::failure::Failure;
 use crate::record::{FORMAT_VERSION, RunResult, Status};
-use crate::report::one_line;
+use crate::text::one_line;
 
 const LARGEST_RESULT: u64 = 64 << 20;
 

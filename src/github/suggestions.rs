@@ -9,7 +9,8 @@ use git2::{Delta, Diff, Patch};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::report::{fenced, survives_copying};
+use crate::report::fenced;
+use crate::text::survives_copying;
 
 const MOST_SUGGESTIONS: usize = 30;
 const LONGEST_SUGGESTION: usize = 60_000;

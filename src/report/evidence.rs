@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::text::one_line;
-use super::units::{self, counted, percent, quantity};
 use crate::record::{
     Attempt, BenchmarkResult, CheckResult, CheckStatus, ConstraintResult, Evaluation, Exit,
     GuardAction, GuardFinding, Method, Pipeline, RunResult, Sides, Status, StopReason, Unmeasured,
     Verdict, Why,
 };
+use crate::text::one_line;
+use crate::units::{self, counted, percent, quantity};
 
 const TEST_NAMES_SHOWN: usize = 20;
 

@@ -1,8 +1,8 @@
 //! The verdict in one line.
 
-use super::text::{one_line, shorten};
-use super::units::{counted, percent};
 use crate::record::{CheckStatus, Evaluation, Exit, Pipeline, RunResult, Status, Verdict};
+use crate::text::{one_line, shorten};
+use crate::units::{counted, percent};
 
 /// The run's verdict as one line of plain text, such as `Regressed: 1 of 4 benchmarks got worse`.
 pub fn headline(result: &RunResult) -> String {

@@ -7,8 +7,8 @@ use junit_report::{Duration, OffsetDateTime, Report, TestCaseBuilder, TestSuite}
 
 use super::evidence::{self, Item, Tone};
 use super::headline::headline;
-use super::text::{one_line, plain};
 use crate::record::{Evaluation, Exit, RunResult, Verdict};
+use crate::text::{one_line, plain};
 
 /// The run as JUnit XML: a case for the verdict, and for each check, guard finding and benchmark.
 pub fn junit(result: &RunResult) -> String {

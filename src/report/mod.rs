@@ -13,7 +13,4 @@ pub use junit::junit;
 pub(crate) use markdown::fenced;
 pub use markdown::markdown;
 
-use crate::text;
-pub(crate) use crate::text::survives_copying;
 pub use crate::text::{one_line, plain};
-pub use crate::units;

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::record::{Attempt, BenchmarkResult, RunResult, Verdict};
 use crate::report::evidence::Tone;
-use crate::report::units::{cost, percent, quantity};
+use crate::units::{cost, percent, quantity};
 
 /// Maps values to 0..=100, with a margin at each end.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::report::text::spell_out;
+use crate::text::spell_out;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]

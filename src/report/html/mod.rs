@@ -8,9 +8,9 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::evidence::{self, Figures, Tone};
 use super::headline::{headline, verdict_and_reason};
-use super::text::visible;
-use super::units::counted;
 use crate::record::RunResult;
+use crate::text::visible;
+use crate::units::counted;
 
 /// The rules for [`html_body`]. All are scoped to `.report`, so another page can include them.
 pub const STYLESHEET: &str = include_str!("../../../templates/report/report.css");

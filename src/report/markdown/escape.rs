@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::report::text::{one_line, shorten};
+use crate::text::{one_line, shorten};
 
 const LONGEST_INLINE: usize = 600;
 

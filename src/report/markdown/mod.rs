@@ -7,9 +7,9 @@ use escape::{code, prose, row};
 
 use super::evidence::{self, Figures, Item, Tone};
 use super::headline::verdict_and_reason;
-use super::text::{plain, shorten, survives_copying};
-use super::units::{counted, quantity};
 use crate::record::{BenchmarkResult, RunResult, Verdict};
+use crate::text::{plain, shorten, survives_copying};
+use crate::units::{counted, quantity};
 
 /// GitHub refuses a comment over 65,536 characters. The rest is room for a marker and a link.
 const LONGEST_REPORT: usize = 64_000;

@@ -3,7 +3,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use step_engineer::record::{CheckStatus, Exit, Flag, RunResult, Unmeasured, Verdict, Why};
-use step_engineer::report::{headline, html, junit, markdown, plain};
+use step_engineer::report::{headline, html, junit, markdown};
+use step_engineer::text::plain;
 
 use super::samples::{self, AWKWARD, copied_patch};
 
