@@ -1,1 +1,154 @@
 //! Joins the shards of one `check`.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::failure::Failure;
+use crate::github::read_result;
+use crate::record::{Evaluation, Exit, RunResult, Shard, Status};
+
+/// Something that the shards of one run have in common. `None` if a shard failed before it knew.
+type Trait = fn(&RunResult) -> Option<String>;
+
+const SHARED: &[(&str, Trait)] = &[
+    ("shard count", |run| Some(run.header.shard?.count.to_string())),
+    ("tool version", |run| Some(run.header.tool_version.clone())),
+    ("`--strict`", |run| Some(run.header.strict.to_string())),
+    ("job", |run| Some(prepared(run)?.provenance.job_digest.clone())),
+    ("base commit", |run| Some(prepared(run)?.provenance.base_commit.clone().unwrap_or_default())),
+    ("head commit", |run| Some(prepared(run)?.provenance.head_commit.clone().unwrap_or_default())),
+    ("toolchain", |run| Some(prepared(run)?.provenance.toolchain.clone())),
+    ("candidate tree", |run| Some(run.final_validation.as_ref()?.tree.clone())),
+];
+
+fn prepared(run: &RunResult) -> Option<&RunResult> {
+    Some(run).filter(|run| !run.provenance.job_digest.is_empty())
+}
+
+/// The result that one `check` would have had, from the folders of all its shards.
+pub fn merge(folders: &[PathBuf]) -> Result<RunResult> {
+    let shards = read_shards(folders)?;
+    let mut whole = shards.iter().find_map(prepared).unwrap_or(&shards[0]).clone();
+    let mut evaluation = Evaluation::default();
+    for part in shards.iter().filter_map(|shard| shard.final_validation.clone()) {
+        absorb(&mut evaluation, part)?;
+    }
+    let benchmarks = std::mem::take(&mut evaluation.benchmarks);
+    evaluation.set_benchmarks(benchmarks);
+    whole.judge(&evaluation);
+
+    whole.header.shard = None;
+    whole.header.run_id += "-merged";
+    whole.baseline = shards.iter().flat_map(|shard| shard.baseline.clone()).collect();
+    whole.elapsed_seconds = shards.iter().map(|shard| shard.elapsed_seconds).fold(0.0, f64::max);
+    whole.notes = distinct(shards.iter().flat_map(|shard| &shard.notes));
+    whole.notes.push(format!("Joined from {} shards.", shards.len()));
+    let machines = shards.iter().filter_map(prepared).map(|shard| &shard.provenance.machine);
+    whole.provenance.machine = distinct(machines).join("; ");
+    whole.provenance.command = without_shard(&whole.provenance.command);
+
+    if let Some((shard, index)) =
+        shards.iter().zip(1..).find(|(shard, _)| shard.status != Status::Finished)
+    {
+        let error = shard.error.as_deref().unwrap_or("it could not complete");
+        whole.finish(Some(shard.exit), Some(format!("shard {index}/{}: {error}", shards.len())));
+    } else if evaluation.benchmarks.is_empty() && evaluation.rejection.is_none() {
+        whole.finish(Some(Exit::Incomplete), Some("no shard measured any benchmark".to_owned()));
+    } else {
+        whole.finish(None, None);
+    }
+    Ok(whole)
+}
+
+/// Every shard of one run, once and in order. There is at least one.
+fn read_shards(folders: &[PathBuf]) -> Result<Vec<RunResult>> {
+    let mut shards = BTreeMap::<usize, (&Path, RunResult)>::new();
+    let mut shared = BTreeMap::new();
+    let mut expected = 1;
+    for folder in folders {
+        let run = read_result(folder)?;
+        let here = folder.display();
+        let is_valid = |shard: &Shard| (1..=shard.count).contains(&shard.index);
+        let Shard { index, count } = run.header.shard.filter(is_valid).ok_or_else(|| {
+            Failure::usage(format!("{here} is not a shard; make one with `check --shard K/N`"))
+        })?;
+        for (name, value) in SHARED.iter().filter_map(|(name, of)| Some((name, of(&run)?))) {
+            let (first, known) = shared.entry(name).or_insert((folder.display(), value.clone()));
+            if *known != value {
+                return Err(Failure::usage(format!(
+                    "{first} and {here} differ in their {name} ({known:?} and {value:?}); \
+                     run every shard with the same checkout and settings"
+                )));
+            }
+        }
+        if let Some((first, _)) = shards.insert(index, (folder, run)) {
+            let first = first.display();
+            return Err(Failure::usage(format!(
+                "{first} and {here} are both shard {index}/{count}; name each shard once"
+            )));
+        }
+        expected = count;
+    }
+    if let Some(missing) = (1..=expected).find(|index| !shards.contains_key(index)) {
+        return Err(Failure::usage(format!(
+            "shard {missing}/{expected} is missing; run it, and name its folder too"
+        )));
+    }
+    Ok(shards.into_values().map(|(_, run)| run).collect())
+}
+
+fn absorb(whole: &mut Evaluation, part: Evaluation) -> Result<()> {
+    let measured: HashSet<_> =
+        whole.benchmarks.iter().map(|found| (&found.target, &found.id)).collect();
+    if let Some(twice) =
+        part.benchmarks.iter().find(|found| measured.contains(&(&found.target, &found.id)))
+    {
+        return Err(Failure::usage(format!(
+            "two shards measured {:?}, so they saw different lists of benchmarks; \
+             run every shard on the same kind of machine",
+            twice.id
+        )));
+    }
+    if let Some(rejection) = part.rejection {
+        whole.reject(rejection.kind, rejection.message);
+    }
+    whole.tree = part.tree;
+    whole.benchmarks.extend(part.benchmarks);
+    add_new(&mut whole.guards, part.guards);
+    add_new(&mut whole.checks, part.checks);
+    add_new(&mut whole.constraints, part.constraints);
+    add_new(&mut whole.unmeasured, part.unmeasured);
+    add_new(&mut whole.recompiled, part.recompiled);
+    whole.timings.build_seconds += part.timings.build_seconds;
+    whole.timings.check_seconds += part.timings.check_seconds;
+    whole.timings.measure_seconds += part.timings.measure_seconds;
+    Ok(())
+}
+
+/// Every shard screens the same diff and builds the same code, so such entries repeat.
+fn add_new<T: serde::Serialize>(whole: &mut Vec<T>, part: Vec<T>) {
+    let identity = |entry: &T| serde_json::to_string(entry).expect("records serialize");
+    let known: HashSet<_> = whole.iter().map(identity).collect();
+    whole.extend(part.into_iter().filter(|entry| !known.contains(&identity(entry))));
+}
+
+fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    texts.filter(|text| seen.insert(*text)).cloned().collect()
+}
+
+/// The command that runs the whole check on one machine.
+fn without_shard(command: &[String]) -> Vec<String> {
+    let mut words = command.iter();
+    let mut kept = Vec::new();
+    while let Some(word) = words.next() {
+        if word == "--shard" {
+            words.next();
+        } else if !word.starts_with("--shard=") {
+            kept.push(word.clone());
+        }
+    }
+    kept
+}

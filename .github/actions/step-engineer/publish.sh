@@ -16,14 +16,14 @@ if [[ "$COMMAND" == comment ]]; then
   exit
 fi
 
-# Bad usage leaves no result. The log has the reason, and the last step fails.
+# A bad flag leaves no result. The log has the reason, and the last step fails.
 if [[ ! -f "$RESULTS/result.json" ]]; then exit 0; fi
 
-cargo-step-engineer comment --to=outputs,summary,annotations -- "$RESULTS"
-
+arguments=(comment "$RESULTS" --name="$(basename "$RESULTS")" "--to=outputs,summary,annotations")
 if [[ "$COMMENT" == true && -z "$SHARD" && (-n "$PR" || "$GITHUB_EVENT_NAME" == pull_request) ]]; then
-  # The summary is written, so there is nothing to fall back to. An outage must not fail the gate.
-  env -u GITHUB_STEP_SUMMARY \
-    cargo-step-engineer comment --name="$(basename "$RESULTS")" ${PR:+"--pr=$PR"} -- "$RESULTS" ||
-    echo "::warning title=step-engineer::The comment could not be posted. The job summary has the report."
+  arguments+=(--to=comment ${PR:+"--pr=$PR"})
 fi
+
+# An outage at GitHub must not fail the gate.
+cargo-step-engineer "${arguments[@]}" ||
+  echo "::warning title=step-engineer::The result could not be posted. The artifact has the report."
