@@ -58,7 +58,7 @@ fn read_env_file(path: &Path) -> Result<HashMap<String, String>> {
     if bytes.len() as u64 > MAX_ENV_FILE_BYTES {
         return Err(refuse("it is over 1 MiB; give a file of NAME=value lines"));
     }
-    let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+    let text = encoding_rs::UTF_8.decode(&bytes).0.replace('\r', "\n");
     // dotenvy's errors quote the line, which may hold a key, so only its position is reported.
     dotenvy::from_read_iter(text.as_bytes())
         .enumerate()

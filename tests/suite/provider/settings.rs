@@ -57,7 +57,7 @@ fn a_flag_beats_the_environment_which_beats_the_file() {
 fn an_env_file_may_come_from_any_editor() {
     let text = "\u{feff}STEP_API_KEY=secret\r\n\r\nSTEP_MODEL=\"m\"";
     let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for contents in [text.as_bytes(), &utf16] {
+    for contents in [text.as_bytes(), &utf16, text.replace('\n', "").as_bytes()] {
         let settings = with_file(contents, &[]).unwrap();
         assert_eq!(settings.secrets(), ["secret"]);
         assert_eq!(settings.endpoint().unwrap().model, "m");
