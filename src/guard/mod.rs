@@ -139,3 +139,18 @@ pub fn screen(
     findings.dedup_by(|a, b| (&a.path, a.line, &a.rule) == (&b.path, b.line, &b.rule));
     findings
 }
+
+/// Parses untrusted Rust within the screen's limits, and gives what `look` finds in it. The error
+/// completes a sentence about the file.
+pub fn inspect_rust<T: Send>(
+    bytes: &[u8],
+    look: impl FnOnce(&syn::File) -> T + Send,
+) -> Result<T, String> {
+    source::on_parser_thread(|| match source::Source::parse(bytes) {
+        Ok(source) => Ok(look(&source.file)),
+        Err(source::Unreadable { line: Some(line), problem }) => {
+            Err(format!("{problem} at line {line}"))
+        }
+        Err(source::Unreadable { line: None, problem }) => Err(problem),
+    })
+}

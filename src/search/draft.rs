@@ -111,7 +111,7 @@ impl<'a> Draft<'a> {
         if let Some(error) = syntax::parse_error(path, &text)
             && before.is_none_or(|before| syntax::parse_error(path, before).is_none())
         {
-            return Err(format!("nothing was changed, because {path} would not parse: {error}"));
+            return Err(format!("nothing was changed, because the new {path} {error}"));
         }
         if self.baseline(path)?.is_some_and(|baseline| baseline == text.as_bytes()) {
             self.edits.remove(path);
@@ -149,7 +149,7 @@ fn collide(first: &str, second: &str) -> bool {
 }
 
 /// Models write `\n` whatever the file uses.
-fn with_line_endings_of(file: &str, text: &str) -> String {
+pub(super) fn with_line_endings_of(file: &str, text: &str) -> String {
     let is_crlf = file.matches("\r\n").count() * 2 > file.matches('\n').count();
     if is_crlf && !text.contains('\r') { text.replace('\n', "\r\n") } else { text.to_owned() }
 }

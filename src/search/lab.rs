@@ -1,6 +1,7 @@
 //! What a search needs from the harness.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -36,6 +37,11 @@ pub trait Lab: Sync {
     /// Keeps an evaluated candidate as the best, and emits `BestSaved`.
     fn save_best(&self, edits: &Edits, evaluation: &Evaluation) -> Result<()>;
 
+    /// Keeps one line about a candidate, for a search that resumes this one.
+    fn save_tried(&self, _line: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Profiles a benchmark of a candidate, by default the slowest. The inner error says why there
     /// is no profile, and the search goes on without one.
     fn profile(
@@ -46,6 +52,36 @@ pub trait Lab: Sync {
     ) -> Result<Result<Profile, String>> {
         Ok(Err("no profiler is available".to_owned()))
     }
+
+    /// What rustfmt makes of `text` at `path`. None if it is not installed, or refuses the text.
+    fn format(&self, _path: &str, _text: &[u8]) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
+    /// The machine-applicable fixes that these clippy lints offer for a candidate. The inner error
+    /// says why clippy could not run.
+    fn lint(
+        &self,
+        _edits: &Edits,
+        _lints: &[&str],
+        _deadline: Instant,
+    ) -> Result<Result<Vec<Fix>, String>> {
+        Ok(Err("clippy is not available".to_owned()))
+    }
+
+    /// The path and text of the manifest that holds the workspace's profiles.
+    fn root_manifest(&self) -> Option<(String, String)> {
+        None
+    }
+}
+
+/// One suggestion of a lint.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fix {
+    pub lint: String,
+    pub path: String,
+    /// Byte ranges, each with its new text.
+    pub replacements: Vec<(Range<usize>, String)>,
 }
 
 /// Where one benchmark spends its time. Both lists put the hottest first.

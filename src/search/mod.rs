@@ -2,9 +2,10 @@
 //!
 //! A candidate is an overlay of whole files on the baseline ([`Edits`]), so a proposer holds no
 //! worktree. Only the [`Lab`] builds, checks and measures. To search, fill in a [`Search`] and
-//! [`run`](Search::run) it with a [`Proposer`]: [`ModelProposer`], [`ScriptedProposer`] or your own,
-//! which tries its candidates through a [`Session`].
+//! [`run`](Search::run) it with a [`Proposer`]: [`ModelProposer`], [`BuiltinProposer`],
+//! [`ScriptedProposer`] or your own, which tries its candidates through a [`Session`].
 
+mod builtin;
 mod draft;
 mod feedback;
 mod lab;
@@ -16,10 +17,12 @@ mod run;
 mod scripted;
 mod session;
 mod syntax;
+mod trim;
 
-pub use lab::{Edits, HotFunction, HotLine, Lab, Profile};
+pub use builtin::BuiltinProposer;
+pub use lab::{Edits, Fix, HotFunction, HotLine, Lab, Profile};
 pub use model::ModelProposer;
 pub use operator::{Operator, StallDecision};
-pub use run::{Briefing, Outcome, Proposer, Search};
+pub use run::{Briefing, Origin, Outcome, Proposer, Search};
 pub use scripted::ScriptedProposer;
 pub use session::{Best, Halt, Session, Trial};

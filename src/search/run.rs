@@ -7,6 +7,7 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::session::Shared;
+use super::trim::trim;
 use super::{Best, Edits, Halt, Lab, Operator, Session};
 use crate::failure::Failure;
 use crate::job::Job;
@@ -51,6 +52,15 @@ pub struct Briefing {
     pub tried: Vec<String>,
     /// What this run has spent already. It adds to the reported totals, not to this search's budget.
     pub spent: Usage,
+    pub origin: Option<Origin>,
+}
+
+/// The run that a search continues.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub run_id: String,
+    /// How often it, and the runs before it, met the withheld checks.
+    pub holdout_attempts: u32,
 }
 
 /// How a search ended.
@@ -68,7 +78,8 @@ pub struct Outcome {
 }
 
 impl Search<'_> {
-    /// Emits `SearchStarted`, `UsageChanged`, `ToolCalled` and `SearchStopped`.
+    /// Runs the attempts, and then trims the best in the time that is left. Emits `SearchStarted`,
+    /// `UsageChanged`, `ToolCalled` and `SearchStopped`.
     ///
     /// A spent budget or a failed provider is an [`Outcome`]. `Err` means that the run was cancelled
     /// or that the lab cannot go on.
@@ -95,6 +106,7 @@ impl Search<'_> {
             Ok(_) => false,
         });
         let mut stops = endings.into_iter().collect::<Result<Vec<_>>>()?;
+        trim(&Session::new(&shared, 0))?;
         let best = shared.best();
         let (stop_reason, summary) = stops.swap_remove(shared.author_of_best());
         self.events.emit(EventKind::SearchStopped { stop_reason, summary: summary.clone() });

@@ -110,6 +110,24 @@ impl<'a> Shared<'a> {
     pub fn baseline_file(&self, path: &str) -> Result<Option<Vec<u8>>> {
         self.files.contains(path).then(|| self.search.lab.read(path)).transpose()
     }
+
+    /// Runs rustfmt on each Rust file that is new, or was clean in the baseline. This comes before
+    /// every evaluation, so that the code which is handed over is the code that was measured.
+    pub fn formatted(&self, edits: &Edits) -> Result<Edits> {
+        let lab = self.search.lab;
+        let mut formatted = edits.clone();
+        for (path, text) in formatted.iter_mut().filter(|(path, _)| path.ends_with(".rs")) {
+            let Some(tidy) = lab.format(path, text)?.filter(|tidy| tidy != text) else { continue };
+            let was_clean = match self.baseline_file(path)? {
+                Some(before) => lab.format(path, &before)? == Some(before),
+                None => true,
+            };
+            if was_clean {
+                *text = tidy;
+            }
+        }
+        Ok(formatted)
+    }
 }
 
 /// One attempt of a search.
@@ -169,23 +187,41 @@ impl<'a> Session<'a> {
     }
 
     fn measure(&self, edits: &Edits, idea: &str) -> Result<Trial, Halt> {
-        let lab = self.search().lab;
-        let mut evaluations = lock(&self.shared.evaluations);
-        if let Some(evaluation) = evaluations.get(edits).cloned() {
-            return Ok(Trial { evaluation, became_best: false, remembered: true });
-        }
-        self.check_time()?;
-        let evaluation = lab.evaluate(edits, self.deadline())?.ok_or(StopReason::TimeBudget)?;
-        evaluations.insert(edits.clone(), evaluation.clone());
+        let edits = self.shared.formatted(edits)?;
+        let (evaluation, remembered) = self.evaluate(&edits)?;
         let mut findings = lock(&self.shared.findings);
         let became_best = evaluation.beats(findings.best.as_ref().map(|best| &best.evaluation));
+        if !remembered {
+            let line = feedback::digest(&edits, idea, &evaluation);
+            self.search().lab.save_tried(&line)?;
+            findings.tried.push(line);
+        }
         if became_best {
-            lab.save_best(edits, &evaluation)?;
-            findings.best = Some(Best { edits: edits.clone(), evaluation: evaluation.clone() });
+            self.search().lab.save_best(&edits, &evaluation)?;
+            findings.best = Some(Best { edits, evaluation: evaluation.clone() });
             findings.author_of_best = self.number;
         }
-        findings.tried.push(feedback::digest(edits, idea, &evaluation));
-        Ok(Trial { evaluation, became_best, remembered: false })
+        Ok(Trial { evaluation, became_best, remembered })
+    }
+
+    /// Saves a smaller form of the best in its place.
+    pub(super) fn replace_best(&self, best: Best) -> Result<()> {
+        self.search().lab.save_best(&best.edits, &best.evaluation)?;
+        lock(&self.shared.findings).best = Some(best);
+        Ok(())
+    }
+
+    /// The evaluation of exactly these files, and whether it was known already.
+    pub(super) fn evaluate(&self, edits: &Edits) -> Result<(Evaluation, bool), Halt> {
+        let mut evaluations = lock(&self.shared.evaluations);
+        if let Some(evaluation) = evaluations.get(edits) {
+            return Ok((evaluation.clone(), true));
+        }
+        self.check_time()?;
+        let evaluation = self.search().lab.evaluate(edits, self.deadline())?;
+        let evaluation = evaluation.ok_or(StopReason::TimeBudget)?;
+        evaluations.insert(edits.clone(), evaluation.clone());
+        Ok((evaluation, false))
     }
 
     /// Counts one evaluation towards `max_no_improvement`.

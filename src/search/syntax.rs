@@ -1,10 +1,14 @@
 //! What a search learns from parsing a file, without building it.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::ops::Range;
 
+use serde::de::IgnoredAny;
 use syn::spanned::Spanned;
 use syn::visit::Visit;
+
+use crate::guard::inspect_rust;
 
 /// The shape of a Rust file.
 #[derive(Default)]
@@ -16,13 +20,13 @@ pub(super) struct Outline {
 }
 
 impl Outline {
-    /// The error gives the place and the cause.
+    /// The error completes a sentence about the file.
     pub fn of(text: &str) -> Result<Self, String> {
-        let file = syn::parse_file(text)
-            .map_err(|error| format!("line {}: {error}", error.span().start().line))?;
-        let mut outline = Self::default();
-        outline.visit_file(&file);
-        Ok(outline)
+        inspect_rust(text.as_bytes(), |file| {
+            let mut outline = Self::default();
+            outline.visit_file(file);
+            outline
+        })
     }
 
     fn add_name(&mut self, visibility: &syn::Visibility, name: &syn::Ident) {
@@ -59,10 +63,11 @@ impl Visit<'_> for Outline {
 
 /// Why `text` is not valid for a file of this kind. Kinds that are not known always pass.
 pub(super) fn parse_error(path: &str, text: &str) -> Option<String> {
+    let invalid = |error: &dyn Display| format!("does not parse ({error})");
     match path.rsplit_once('.')?.1 {
         "rs" => Outline::of(text).err(),
-        "toml" => text.parse::<toml::Table>().err().map(|error| error.to_string()),
-        "json" => serde_json::from_str::<serde_json::Value>(text).err().map(|e| e.to_string()),
+        "toml" => text.parse::<toml::Table>().err().map(|error| invalid(&error)),
+        "json" => serde_json::from_str::<IgnoredAny>(text).err().map(|error| invalid(&error)),
         _ => None,
     }
 }

@@ -8,13 +8,16 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use git2::Oid;
 
+use super::paths::{from_job, in_tree};
+use super::resume::Checkpoint;
+use super::{profile, rust_tools};
 use crate::cargo::OutOfTime;
 use crate::evaluate::{Evaluator, Setup};
 use crate::failure::Failure;
 use crate::guard;
 use crate::job::Globs;
 use crate::record::{BaselineFigure, Evaluation, EventKind};
-use crate::search::{Edits, Lab};
+use crate::search::{Edits, Fix, Lab, Profile};
 use crate::workspace::{Trees, Updates};
 
 pub struct ProjectLab<'a> {
@@ -24,10 +27,11 @@ pub struct ProjectLab<'a> {
     trees: Mutex<Trees>,
     baseline: Oid,
     figures: Vec<BaselineFigure>,
-    visible: Vec<String>,
+    visible: BTreeSet<String>,
     benchmark_sources: Vec<String>,
     editable: Globs,
     withheld: Globs,
+    checkpoint: Mutex<Checkpoint>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -39,6 +43,7 @@ impl<'a> ProjectLab<'a> {
         evaluator: Evaluator<'a>,
         figures: Vec<BaselineFigure>,
         withheld: Globs,
+        checkpoint: Checkpoint,
     ) -> Result<Self> {
         let (setup, baseline) = (evaluator.setup, evaluator.baseline.tree);
         let in_job = |path: &Path| Some(path.strip_prefix(setup.folder).ok()?.to_str()?.to_owned());
@@ -49,7 +54,7 @@ impl<'a> ProjectLab<'a> {
                     .entry(baseline, Path::new(path))
                     .is_some_and(|entry| !entry.is_link())
         };
-        let visible: Vec<String> = evaluator
+        let visible: BTreeSet<String> = evaluator
             .baseline_paths
             .iter()
             .filter(is_shown)
@@ -85,6 +90,7 @@ impl<'a> ProjectLab<'a> {
             visible,
             editable: Globs::new(Path::new(""), &patterns)?,
             withheld,
+            checkpoint: Mutex::new(checkpoint),
         };
         if !lab.visible.iter().any(|path| lab.may_edit(path).is_ok()) {
             return Err(Failure::usage(
@@ -98,11 +104,43 @@ impl<'a> ProjectLab<'a> {
     fn tree_of(&self, edits: &Edits) -> Result<Oid> {
         let trees = lock(&self.trees);
         let store = |(path, contents): (&String, &Vec<u8>)| {
-            let path = self.setup.folder.join(path);
+            let path = in_tree(self.setup.folder, path);
             let entry = trees.store(contents, trees.entry(self.baseline, &path))?;
             Ok((path, Some(entry)))
         };
         trees.update(self.baseline, &edits.iter().map(store).collect::<Result<Updates>>()?)
+    }
+
+    /// Refuses edits from an earlier run that the job, as it is now, would not let a proposer make.
+    pub fn admit(&self, edits: &Edits) -> Result<()> {
+        // The guard rules judge a change to the manifest.
+        let manifest = self.root_manifest().map(|(path, _)| path);
+        for path in edits.keys().filter(|path| Some(*path) != manifest.as_ref()) {
+            self.may_edit(path).map_err(|why| {
+                Failure::usage(format!(
+                    "the saved best changes {path}, but {why}; run `optimize` afresh"
+                ))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Runs a tool on a candidate. Running out of time is one more reason for it to give nothing.
+    fn inspect<T>(
+        &self,
+        edits: &Edits,
+        deadline: Instant,
+        tool: impl FnOnce(&mut Evaluator<'a>, Oid) -> Result<Result<T, String>>,
+    ) -> Result<Result<T, String>> {
+        let tree = self.tree_of(edits)?;
+        let mut evaluator = lock(&self.evaluator);
+        evaluator.candidate.site.deadline = Some(deadline);
+        let outcome = tool(&mut evaluator, tree);
+        evaluator.candidate.site.deadline = None;
+        match outcome {
+            Err(error) if error.is::<OutOfTime>() => Ok(Err("it ran out of time".to_owned())),
+            outcome => outcome,
+        }
     }
 
     pub fn validate(&self, edits: &Edits, withheld: &Updates) -> Result<Evaluation> {
@@ -112,11 +150,11 @@ impl<'a> ProjectLab<'a> {
 
 impl Lab for ProjectLab<'_> {
     fn files(&self) -> Vec<String> {
-        self.visible.clone()
+        self.visible.iter().cloned().collect()
     }
 
     fn read(&self, path: &str) -> Result<Vec<u8>> {
-        ensure!(self.visible.iter().any(|visible| visible == path), "there is no file {path}");
+        ensure!(self.visible.contains(path), "there is no file {path}");
         let bytes = lock(&self.trees)
             .read(self.baseline, &self.setup.folder.join(path))
             .with_context(|| format!("there is no file {path}"))?;
@@ -142,10 +180,12 @@ impl Lab for ProjectLab<'_> {
         let is_link = trees.entry(self.baseline, &full).is_some_and(|entry| entry.is_link());
         let is_beneath_a_file =
             full.ancestors().skip(1).any(|above| trees.entry(self.baseline, above).is_some());
+        let folder = format!("{path}/");
         let is_folder = self
             .visible
-            .iter()
-            .any(|visible| visible.strip_prefix(path).is_some_and(|rest| rest.starts_with('/')));
+            .range(folder.clone()..)
+            .next()
+            .is_some_and(|next| next.starts_with(&folder));
         // A withheld path gets the same answer as any other, so that the answer does not reveal it.
         if !self.editable.matches(path)
             || self.withheld.matches(&full)
@@ -184,6 +224,48 @@ impl Lab for ProjectLab<'_> {
         let tree = self.tree_of(edits)?;
         let patch = lock(&self.trees).patch(self.baseline, tree)?;
         self.setup.events.emit(EventKind::BestSaved { tree: tree.to_string(), patch });
-        Ok(())
+        lock(&self.checkpoint).save_best(edits)
+    }
+
+    fn save_tried(&self, line: &str) -> Result<()> {
+        lock(&self.checkpoint).add_tried(line)
+    }
+
+    fn profile(
+        &self,
+        edits: &Edits,
+        benchmark: Option<&str>,
+        deadline: Instant,
+    ) -> Result<Result<Profile, String>> {
+        let mut outcome = self.inspect(edits, deadline, |evaluator, tree| {
+            profile::profile(evaluator, tree, &self.figures, benchmark)
+        })?;
+        if let Ok(profile) = &mut outcome {
+            profile
+                .lines
+                .retain(|hot| self.visible.contains(&hot.path) || edits.contains_key(&hot.path));
+        }
+        Ok(outcome)
+    }
+
+    fn format(&self, path: &str, text: &[u8]) -> Result<Option<Vec<u8>>> {
+        rust_tools::rustfmt(&lock(&self.evaluator), &in_tree(self.setup.folder, path), text)
+    }
+
+    fn lint(
+        &self,
+        edits: &Edits,
+        lints: &[&str],
+        deadline: Instant,
+    ) -> Result<Result<Vec<Fix>, String>> {
+        self.inspect(edits, deadline, |evaluator, tree| rust_tools::clippy(evaluator, tree, lints))
+    }
+
+    fn root_manifest(&self) -> Option<(String, String)> {
+        let evaluator = lock(&self.evaluator);
+        let project = evaluator.baseline.project.as_ref()?;
+        let path = project.relative(project.metadata.workspace_root.join("Cargo.toml"))?;
+        let text = String::from_utf8(evaluator.trees.read(self.baseline, &path)?).ok()?;
+        Some((from_job(self.setup.folder, &path), text))
     }
 }

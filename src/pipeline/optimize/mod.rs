@@ -1,17 +1,24 @@
 //! The search: baseline, proposer, final validation.
 
 mod lab;
+mod paths;
+mod profile;
+mod resume;
+mod rust_tools;
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use self::lab::ProjectLab;
+use self::resume::Checkpoint;
+pub use self::resume::resume;
 use super::{Context, demo};
 use crate::failure::Failure;
 use crate::job::Globs;
 use crate::record::{EventKind, EventSink, Stage, Verdict};
-use crate::search::{ModelProposer, Proposer, ScriptedProposer, Search};
+use crate::report::units::counted;
+use crate::search::{BuiltinProposer, ModelProposer, Proposer, ScriptedProposer, Search};
 use crate::store::SourceManifest;
 use crate::workspace::Updates;
 
@@ -42,6 +49,14 @@ pub fn run(context: &Context) -> Result<()> {
         trees.update(snapshot.tree, &withheld.keys().map(|path| (path.clone(), None)).collect())?;
     SourceManifest::new(&located.source.root, &trees, baseline, trees.files(baseline)?)
         .write(recorder.folder())?;
+    let checkpoint = Checkpoint::create(recorder.folder(), &request.briefing)?;
+    if let Some(origin) = &request.briefing.origin {
+        let times = counted(origin.holdout_attempts as usize, "time");
+        recorder.note(&format!(
+            "this resumes run {}; earlier candidates met the withheld checks {times}",
+            origin.run_id
+        ));
+    }
     let evaluator = context.evaluator(trees, &snapshot, baseline)?;
 
     let started = Instant::now();
@@ -50,7 +65,8 @@ pub fn run(context: &Context) -> Result<()> {
     // Validation costs about two builds and one comparison, which is some twenty times what the baseline took.
     let reserve =
         (30.0 + 20.0 * started.elapsed().as_secs_f64()).min(MAX_RESERVE * job.budget.max_seconds);
-    let lab = ProjectLab::new(evaluator, figures, hidden)?;
+    let lab = ProjectLab::new(evaluator, figures, hidden, checkpoint)?;
+    lab.admit(&request.briefing.start)?;
 
     recorder.emit(EventKind::StageStarted { stage: Stage::Search });
     let search = Search {
@@ -79,14 +95,21 @@ pub fn run(context: &Context) -> Result<()> {
 }
 
 fn proposer(context: &Context) -> Result<Box<dyn Proposer>> {
+    let folder = context.located.source.root.join(&context.located.folder);
     if context.request.offline_demo {
-        let folder = context.located.source.root.join(&context.located.folder);
-        return Ok(Box::new(ScriptedProposer {
-            candidates: vec![demo::scripted_solution(&folder)?],
-        }));
+        let candidates = vec![demo::scripted_solution(&folder)?];
+        return Ok(Box::new(ScriptedProposer { candidates }));
     }
-    let endpoint = context.settings.endpoint().ok_or_else(|| {
-        Failure::usage("no model is configured; set STEP_API_KEY, or try `--offline-demo`")
-    })?;
-    Ok(Box::new(ModelProposer::new(endpoint)?))
+    match context.settings.endpoint() {
+        Some(endpoint) => Ok(Box::new(ModelProposer::new(endpoint)?)),
+        None if folder.join("Cargo.toml").exists() => {
+            context.recorder.note(
+                "no model is configured, so only mechanical fixes are tried; set STEP_API_KEY for a full search",
+            );
+            Ok(Box::new(BuiltinProposer))
+        }
+        None => Err(Failure::usage(
+            "no model is configured, and the built-in proposer needs a Cargo project; set STEP_API_KEY",
+        )),
+    }
 }

@@ -55,7 +55,7 @@ fn one_bad_replacement_undoes_them_all_and_says_why() {
         ("for itme in itmes {", "", "    for item in items {"),
         ("// padding", "", "first at line 1 and last at line 107"),
         ("", "x", "empty"),
-        ("sum += item;", "sum += ;", "would not parse: line 54"),
+        ("sum += item;", "sum += ;", "does not parse (expected an expression) at line 54"),
     ] {
         assert_refused(&lab, edit("src/sums.rs", &[("= 0", "= 1"), (old, new)]), expected);
     }
@@ -85,7 +85,9 @@ fn only_editable_paths_can_be_written() {
         assert_refused(&lab, write(path, "fn new() {}"), expected);
     }
     assert_refused(&lab, ("read_file", json!({ "path": "tests/holdout.rs" })), "there is no");
-    assert_refused(&lab, write("src/data.json", "{"), "would not parse");
+    assert_refused(&lab, write("src/data.json", "{"), "does not parse");
+    let deep = format!("const A: u8 = {}1{};", "(".repeat(50_000), ")".repeat(50_000));
+    assert_refused(&lab, write(LIB, &deep), "nests deeper");
     let lab = lab.with_file(".env", "KEY=1");
     assert_refused(&lab, ("read_file", json!({ "path": ".env" })), "there is no");
 }

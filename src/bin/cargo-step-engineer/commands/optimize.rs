@@ -17,28 +17,37 @@ use crate::terminal::Terminal;
 pub struct Args {
     #[command(flatten)]
     job: JobArgs,
-    #[command(flatten)]
-    model: ModelArgs,
     /// Replay a bundled example's scripted edit, with no model. JOB may name the example
     #[arg(long)]
     offline_demo: bool,
+    #[command(flatten)]
+    search: SearchArgs,
+}
+
+// The flags that `optimize` and `resume` share. Clap would print a doc comment as their summary.
+#[derive(clap::Args)]
+pub struct SearchArgs {
     /// Run this many searches side by side, under one budget
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=16), value_name = "N")]
     attempts: u8,
     /// Exit with 100 unless a patch is accepted
     #[arg(long)]
     strict: bool,
+    #[command(flatten)]
+    model: ModelArgs,
+}
+
+impl SearchArgs {
+    pub fn apply(self, request: Request, global: &Global) -> Request {
+        let Self { attempts, strict, model } = self;
+        Request { provider: model.options(global), attempts: attempts.into(), strict, ..request }
+    }
 }
 
 pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
-    let Args { job, model, offline_demo, attempts, strict } = args;
-    let mut request = Request {
-        provider: model.options(global),
-        offline_demo,
-        attempts: attempts.into(),
-        strict,
-        ..job.request(global, Pipeline::Optimize)?
-    };
+    let Args { job, offline_demo, search } = args;
+    let request = Request { offline_demo, ..job.request(global, Pipeline::Optimize)? };
+    let mut request = search.apply(request, global);
     let (source, folder) = pipeline::project_at(&request.start)?;
     if let JobChoice::InProject { name } = &request.job
         && offline_demo
