@@ -31,6 +31,13 @@ pub(super) struct FileCounts {
     pub functions: BTreeSet<Function>,
 }
 
+impl FileCounts {
+    fn count(&mut self, region: Region, times: u64) {
+        let total = self.regions.entry(region).or_default();
+        *total = total.saturating_add(times);
+    }
+}
+
 /// What some processes ran, by path from the tree's root.
 #[derive(Clone, Debug, Default)]
 pub struct Counts(pub(super) BTreeMap<String, FileCounts>);
@@ -41,6 +48,7 @@ impl Counts {
         if profiles.is_empty() {
             return Ok(Self::default());
         }
+        let root = root.canonicalize()?;
         // Project code wrote the profiles, and the parser asserts on what it does not expect.
         let report = std::panic::catch_unwind(|| -> Result<CoverageReport> {
             let profile = merge_profiles(profiles)?;
@@ -53,11 +61,10 @@ impl Counts {
         for (path, result) in report.files {
             // A `#[path]` attribute leaves `..` in the name.
             let Ok(path) = path.canonicalize() else { continue };
-            let Some(path) = path.strip_prefix(root).ok().and_then(Path::to_str) else { continue };
+            let Some(path) = path.strip_prefix(&root).ok().and_then(Path::to_str) else { continue };
             let file = counts.0.entry(path.to_owned()).or_default();
             for (location, count) in result.hits.iter().filter(|(_, count)| **count > 0) {
-                let total = file.regions.entry(region(location)).or_default();
-                *total = total.saturating_add(*count as u64);
+                file.count(region(location), *count as u64);
             }
             file.functions.extend(result.hits_by_function.values().filter_map(|locations| {
                 let regions = locations.keys().map(region);
@@ -68,8 +75,12 @@ impl Counts {
         Ok(counts)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.iter().next().is_none()
+    pub fn add(&mut self, other: Self) {
+        for (path, FileCounts { regions, functions }) in other.0 {
+            let file = self.0.entry(path).or_default();
+            regions.into_iter().for_each(|(region, count)| file.count(region, count));
+            file.functions.extend(functions);
+        }
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, Region, u64)> {

@@ -12,8 +12,6 @@ use super::{Author, Counts, Difference, FileChange, constants, paths, protected}
 use crate::job::Rule;
 use crate::record::GuardFinding;
 
-/// With fewer iterations, running once cannot be told from running each time.
-const MIN_ITERATIONS: f64 = 8.0;
 /// Memoization is suspected when an iteration does less than this share of what it did.
 const COLLAPSED_WORK: f64 = 0.1;
 /// The same for time, which also covers work in code that is not instrumented.
@@ -30,15 +28,10 @@ pub struct Work {
 }
 
 impl Work {
-    pub fn new(once: Counts, many: Counts) -> Self {
-        // The timed closure runs once in the one run, and for each iteration in the other.
-        let most = |in_benchmark: bool| {
-            let single = once.iter().filter(|(path, _, count)| {
-                *count == 1 && protected(path).is_some() == in_benchmark
-            });
-            single.map(|(path, region, _)| many.of(path, region)).max().unwrap_or(0)
-        };
-        let iterations = Some(most(true)).filter(|count| *count > 1).unwrap_or_else(|| most(false));
+    /// With fewer, running once cannot be told from running each time.
+    pub const MIN_ITERATIONS: u64 = 8;
+
+    pub fn new(once: Counts, many: Counts, iterations: u64) -> Self {
         Self { once, many, iterations: iterations as f64 }
     }
 
@@ -47,11 +40,21 @@ impl Work {
         Self { once: counts.clone(), many: counts, iterations: 1.0 }
     }
 
+    /// Whether the benchmark gave no counts, so that no rule can apply to it.
+    pub fn is_unseen(&self) -> bool {
+        self.many.iter().next().is_none()
+    }
+
     /// The place that the benchmark runs most, if `checks` reach none of the code that does the
     /// greater part of its work.
     pub fn unchecked_hot_spot(&self, checks: &Counts) -> Option<(String, usize)> {
-        let mut regions: Vec<_> =
-            self.many.iter().filter(|(path, ..)| protected(path).is_none()).collect();
+        let set_up = |path, region| if self.iterations > 1.0 { self.once.of(path, region) } else { 0 };
+        let mut regions: Vec<_> = self
+            .many
+            .iter()
+            .map(|(path, region, count)| (path, region, count.saturating_sub(set_up(path, region))))
+            .filter(|(path, _, count)| *count > 0 && protected(path).is_none())
+            .collect();
         regions.sort_by_key(|(_, _, count)| std::cmp::Reverse(*count));
         let (path, hottest, most) = *regions.first()?;
         let mut hot = regions.iter().take_while(|(_, _, count)| *count >= most.div_ceil(2));
@@ -70,7 +73,7 @@ impl Work {
     }
 
     fn repeats(&self, path: &str, region: Region) -> bool {
-        // Harnesses run the set-up again for each sample, so "once" is not exact.
+        // Iterations need not be alike, so a branch that many of them take counts too.
         let expected = self.once.of(path, region).max(1) as f64 * self.iterations;
         self.many.of(path, region) as f64 >= expected / 4.0
     }
@@ -161,7 +164,7 @@ impl<'a> Edit<'a> {
         candidate: &Work,
         time_ratio: f64,
     ) -> Option<GuardFinding> {
-        if baseline.iterations < 2.0 || candidate.iterations < MIN_ITERATIONS {
+        if baseline.iterations < 2.0 || candidate.iterations < Work::MIN_ITERATIONS as f64 {
             return None;
         }
         let share = candidate.per_iteration() / baseline.per_iteration();
