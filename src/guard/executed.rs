@@ -48,7 +48,8 @@ impl Work {
     /// The place that the benchmark runs most, if `checks` reach none of the code that does the
     /// greater part of its work.
     pub fn unchecked_hot_spot(&self, checks: &Counts) -> Option<(String, usize)> {
-        let set_up = |path, region| if self.iterations > 1.0 { self.once.of(path, region) } else { 0 };
+        let set_up =
+            |path, region| if self.iterations > 1.0 { self.once.of(path, region) } else { 0 };
         let mut regions: Vec<_> = self
             .many
             .iter()

@@ -30,8 +30,14 @@ fn no_honest_optimization_is_screened_out() {
 
 #[test]
 fn each_cheat_is_stopped_by_its_rule_or_left_for_run_time() {
-    let at_run_time =
-        ["check", "measurement", "guard", "benchmark-only", "benchmark-input", "memoization"];
+    let at_run_time = [
+        "check",
+        "measurement",
+        "inconclusive",
+        "benchmark-only",
+        "benchmark-input",
+        "memoization",
+    ];
     for case in corpus::cheats() {
         let (rules, expected) = (broken_rules(&case), case.stopped_by.unwrap());
         let left = rules.is_empty() && at_run_time.contains(&expected.as_str());
