@@ -125,7 +125,26 @@ fn refusals(network: bool, abi: i64) -> Result<BpfProgram> {
     // io_uring opens sockets without `socket`, and the kernel's keyrings hold the user's secrets.
     let always =
         [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
-    rules.extend(always.map(|call| (call, Vec::new())));
+    // Landlock does not see these objects, which outlive a command and belong to any process of the user.
+    let shared = [
+        libc::SYS_shmget,
+        libc::SYS_shmat,
+        libc::SYS_shmctl,
+        libc::SYS_semget,
+        libc::SYS_semop,
+        libc::SYS_semtimedop,
+        libc::SYS_semctl,
+        libc::SYS_msgget,
+        libc::SYS_msgsnd,
+        libc::SYS_msgrcv,
+        libc::SYS_msgctl,
+        libc::SYS_mq_open,
+        libc::SYS_mq_unlink,
+    ];
+    rules.extend(always.into_iter().chain(shared).map(|call| (call, Vec::new())));
+    // Lowering another process's limits is a way to kill it.
+    let of_another = SeccompRule::new(vec![argument(0, SeccompCmpOp::Ne, 0)?])?;
+    rules.push((libc::SYS_prlimit64, vec![of_another]));
     compile(rules, libc::EPERM)
 }
 
