@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -265,7 +264,7 @@ impl Project {
 fn metadata(site: &Site, trusted_folder: &Path) -> Result<Finished> {
     let environment = site.environment();
     let toolchain = environment.rust()?;
-    let mut command = Command::new(&toolchain.cargo);
+    let mut command = process::trusted_command(&toolchain.cargo);
     // All features, so that a check may turn on any of them without the network.
     command.args([
         "metadata",

@@ -1,7 +1,7 @@
 //! The one Rust toolchain that a run uses.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 
@@ -41,8 +41,11 @@ impl Toolchain {
 
 /// What a trusted program prints.
 pub(super) fn ask(program: &Path, arguments: &[&str], folder: &Path) -> Result<String> {
-    let output =
-        Command::new(program).args(arguments).current_dir(folder).stdin(Stdio::null()).output();
+    let output = crate::process::trusted_command(program)
+        .args(arguments)
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .output();
     let output = output.with_context(|| {
         format!("could not run `{}`; install it and put it on PATH", program.display())
     })?;

@@ -6,9 +6,11 @@ mod machine;
 mod memory;
 mod runtime;
 mod supervise;
+mod trusted;
 
 pub use finished::{Ending, Finished, excerpt};
 pub use machine::{MachineLock, describe_machine};
 pub use memory::physical_memory;
 pub use runtime::block_on;
 pub use supervise::{Limits, folder_bytes, run};
+pub use trusted::trusted_command;

@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 
 pub fn command(folder: &Path) -> Command {
-    let mut command = Command::new("git");
+    let mut command = crate::process::trusted_command("git");
     command
         .current_dir(folder)
         .env("GIT_OPTIONAL_LOCKS", "0")
