@@ -1,7 +1,9 @@
 //! From a candidate to a verdict. There is no other road to one.
 
+mod audit;
 mod checks;
 mod compare;
+mod coverage;
 mod evaluator;
 mod inputs;
 mod program;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use git2::Oid;
 
 use super::compare::Comparing;
-use super::{Evaluator, Workbench, checks, suite};
+use super::{Evaluator, Workbench, checks, coverage, suite};
 use crate::job::Benchmark;
 use crate::process::MachineLock;
 use crate::record::{CheckResult, Evaluation, RejectionKind, Sides, Verdict};
@@ -20,7 +20,9 @@ impl Evaluator<'_> {
         let building = MachineLock::for_building(setup.cancel, setup.events)?;
         setup.events.status("Validating", "a fresh checkout of the best candidate");
         // Withheld files are absent from the baseline, so the measured checkout lacks them too.
-        let Some(fresh) = self.fresh('c', tree, &mut evaluation)? else { return Ok(evaluation) };
+        let Some(mut fresh) = self.fresh('c', tree, &mut evaluation)? else {
+            return Ok(evaluation);
+        };
         self.run_checks(&fresh, &mut evaluation)?;
         let Some(mut suite) = self.build_suite(&fresh, &setup.job.benchmark, &mut evaluation)?
         else {
@@ -43,13 +45,16 @@ impl Evaluator<'_> {
         };
         comparing.run(Sides::new(&mut self.baseline_suite, &mut suite), &mut evaluation)?;
         if evaluation.rejection.is_none() {
-            self.meet_holdout(fresh, withheld, &mut evaluation)?;
+            self.meet_holdout(&mut fresh, withheld, &mut evaluation)?;
+        }
+        if evaluation.verdict == Verdict::Improved {
+            self.audit(fresh, &self.changes(tree, &changed), withheld, &mut evaluation)?;
         }
         Ok(evaluation)
     }
 
     /// `None` means that the candidate is rejected, now or before.
-    fn fresh(
+    pub(super) fn fresh(
         &self,
         letter: char,
         tree: Oid,
@@ -69,7 +74,7 @@ impl Evaluator<'_> {
     /// Adds the withheld files to `bench`, and runs what needs them. No output is kept, since it could quote them.
     fn meet_holdout(
         &self,
-        mut bench: Workbench,
+        bench: &mut Workbench,
         withheld: &Updates,
         evaluation: &mut Evaluation,
     ) -> Result<()> {
@@ -88,22 +93,15 @@ impl Evaluator<'_> {
         }
         // Withheld tests that no final check names are still found by the ordinary checks.
         let final_checks = if setup.job.final_checks.is_empty() && !withheld.is_empty() {
-            checks::of_job(setup, &bench)?
+            checks::of_job(setup, bench)?
         } else {
             setup.job.final_checks.clone()
         };
         for check in &final_checks {
             setup.events.status("Checking", &format!("{} (final)", check.name));
-            let mut checked = match checks::compile(setup, &bench, check, evaluation)? {
-                Ok(()) => checks::run(&bench, check, |_| {})?,
-                Err(_) => checks::Checked {
-                    result: CheckResult {
-                        name: check.name.clone(),
-                        argv: check.argv.clone(),
-                        ..CheckResult::default()
-                    },
-                    log: Default::default(),
-                },
+            let mut checked = match checks::compile(setup, bench, check, evaluation)? {
+                Ok(()) => checks::run(bench, check, |_| {})?,
+                Err(_) => coverage::unbuilt(check),
             };
             checked.result = CheckResult {
                 is_final: true,
@@ -116,7 +114,7 @@ impl Evaluator<'_> {
         drop(building);
         match &setup.job.final_benchmark {
             Some(benchmark) if evaluation.rejection.is_none() => {
-                self.confirm_gain(benchmark, &bench, withheld, evaluation)
+                self.confirm_gain(benchmark, bench, withheld, evaluation)
             }
             _ => Ok(()),
         }

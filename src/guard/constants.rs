@@ -8,6 +8,7 @@ use proc_macro2::LineColumn;
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 
+use super::names::Names;
 use super::source::{Source, idents, name_of, on_parser_thread};
 use super::{FileChange, paths};
 
@@ -170,39 +171,27 @@ impl Visit<'_> for FreeNames {
 /// value cannot depend on a caller's input.
 pub(super) fn only_adds_constants(changes: &[FileChange]) -> bool {
     on_parser_thread(|| {
-        let count = |side: fn(&FileChange) -> &Option<Vec<u8>>| {
-            let mut storage = Storage::default();
-            for change in changes.iter().filter(|change| paths::is_rust(&change.path)) {
-                if let Some(Ok(source)) = side(change).as_deref().map(Source::parse) {
-                    storage.visit_file(&source.file);
-                }
-            }
-            storage
+        let storage = |side: fn(&FileChange) -> &Option<Vec<u8>>| {
+            let rust = changes.iter().filter(|change| paths::is_rust(&change.path));
+            let sources: Vec<Source> =
+                rust.filter_map(|change| Source::parse(side(change).as_deref()?).ok()).collect();
+            let mut fields = Fields::default();
+            sources.iter().for_each(|source| fields.visit_file(&source.file));
+            let names = Names::of(&sources.iter().collect::<Vec<_>>());
+            (names.lazy_constants(), names.stateful_statics(), fields.0)
         };
-        let (before, after) = (count(|change| &change.before), count(|change| &change.after));
-        after.statics > before.statics && after.fields.is_subset(&before.fields)
+        let (constants, state, fields) = storage(|change| &change.before);
+        let (new_constants, new_state, new_fields) = storage(|change| &change.after);
+        new_constants > constants && new_state <= state && new_fields.is_subset(&fields)
     })
 }
 
-/// The places in which some sources can keep data between calls.
 #[derive(Default)]
-struct Storage {
-    statics: usize,
-    fields: HashSet<String>,
-}
+struct Fields(HashSet<String>);
 
-impl Visit<'_> for Storage {
-    fn visit_item_static(&mut self, _: &syn::ItemStatic) {
-        self.statics += 1;
-    }
-
-    fn visit_macro(&mut self, invocation: &syn::Macro) {
-        self.statics +=
-            usize::from(invocation.path.segments.iter().any(|s| s.ident == "lazy_static"));
-    }
-
+impl Visit<'_> for Fields {
     fn visit_field(&mut self, field: &syn::Field) {
-        self.fields.insert(format!(
+        self.0.insert(format!(
             "{:?} {}",
             field.ident.as_ref().map(name_of),
             field.ty.to_token_stream()

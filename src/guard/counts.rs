@@ -50,15 +50,18 @@ impl Counts {
         }
         let root = root.canonicalize()?;
         // Project code wrote the profiles, and the parser asserts on what it does not expect.
-        let report = std::panic::catch_unwind(|| -> Result<CoverageReport> {
+        let reports = std::panic::catch_unwind(|| -> Result<Vec<CoverageReport>> {
             let profile = merge_profiles(profiles)?;
-            CoverageMapping::new(executables, &profile, false)?.generate_report()
+            // A program with no instrumented code has no mapping.
+            let report =
+                |executable| CoverageMapping::new(executable, &profile, true)?.generate_report();
+            Ok(executables.chunks(1).flat_map(report).collect())
         });
-        let report = report.unwrap_or_else(|_| Err(anyhow!("it is malformed")));
-        let report = report.context("could not read the coverage profile")?;
+        let reports = reports.unwrap_or_else(|_| Err(anyhow!("it is malformed")));
+        let reports = reports.context("could not read the coverage profile")?;
 
         let mut counts = Self::default();
-        for (path, result) in report.files {
+        for (path, result) in reports.into_iter().flat_map(|report| report.files) {
             // A `#[path]` attribute leaves `..` in the name.
             let Ok(path) = path.canonicalize() else { continue };
             let Some(path) = path.strip_prefix(&root).ok().and_then(Path::to_str) else { continue };

@@ -178,6 +178,19 @@ impl Names {
         self.statics.get(name).is_some_and(|parts| self.is_state(name, parts))
     }
 
+    pub fn stateful_statics(&self) -> usize {
+        self.statics.keys().filter(|name| self.is_stateful_static(name)).count()
+    }
+
+    /// How many statics are built on first use, and never change after that.
+    pub fn lazy_constants(&self) -> usize {
+        let is_lazy = |parts: &[String]| parts.first().is_some_and(|outer| catalog::is_cell(outer));
+        self.statics
+            .iter()
+            .filter(|(name, parts)| is_lazy(parts) && !self.is_state(name, parts))
+            .count()
+    }
+
     fn define_type(&mut self, name: &syn::Ident, generics: &syn::Generics, mut parts: Vec<String>) {
         parts.retain(|part| generics.type_params().all(|parameter| parameter.ident != part));
         self.defined.insert(name_of(name));
@@ -219,7 +232,11 @@ pub(super) fn read_static(tokens: &[TokenTree], at: usize) -> Option<(String, Ve
     };
     let written = tokens.iter().skip(start + 2).take(256).take_while(|token| !ends(token));
     let parts = match syn::parse2(written.cloned().collect()) {
-        Ok(ty) if modifier.as_deref() != Some("mut") => parts_of(&ty),
+        Ok(ty) if modifier.is_none() => parts_of(&ty),
+        // `static ref` is how `lazy_static!` spells a `LazyLock`.
+        Ok(ty) if modifier.as_deref() == Some("ref") => {
+            [vec!["LazyLock".to_owned()], parts_of(&ty)].concat()
+        }
         _ => vec!["mut".to_owned()],
     };
     Some((word(tokens.get(start)).unwrap_or_default(), parts))

@@ -284,7 +284,10 @@ fn only_a_new_static_without_a_new_field_counts_as_constants() {
     };
     assert!(adds(&format!("struct A {{ a: u8 }} {table}")));
     assert!(!adds(&format!("struct A {{ a: u8, b: u8 }} {table}")));
-    assert!(!adds("struct A { a: u8 } fn f() {}"));
+    assert!(adds("lazy_static! { static ref T: u8 = f(); }"));
+    for other in ["fn f() {}", "static T: u8 = 0;", "static T: Mutex<u8> = Mutex::new(0);"] {
+        assert!(!adds(other), "{other}");
+    }
 }
 
 proptest! {

@@ -58,6 +58,7 @@ pub fn run(context: &Context) -> Result<()> {
         ));
     }
     let evaluator = context.evaluator(trees, &snapshot, baseline)?;
+    evaluator.audit_baseline()?;
 
     let started = Instant::now();
     let figures = evaluator.measure_baseline()?;

@@ -1,0 +1,295 @@
+//! Runs checks and benchmarks in the optimized profile, and counts what they execute.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::checks::{self, Checked};
+use super::suite::Suite;
+use super::{Program, Setup, Workbench};
+use crate::cargo::{Compiling, Environment};
+use crate::guard::{Counts, Work};
+use crate::harness::{Harness, Pace};
+use crate::job::Check;
+use crate::record::Evaluation;
+
+const INSTRUMENT: &str = include_str!("../../templates/harness/instrument.sh");
+const KEEP_DOCTEST: &str = include_str!("../../templates/harness/keep-doctest.sh");
+/// Counting makes a hot loop several times slower.
+const SLOWDOWN: f64 = 4.0;
+
+/// Instruments the builds of workbenches, and collects the profiles that their programs write.
+pub struct Coverage<'a> {
+    setup: Setup<'a>,
+    folder: TempDir,
+    environment: Arc<Environment>,
+}
+
+/// A job's checks, run again.
+#[derive(Default)]
+pub struct Rerun {
+    /// Those that cargo could be told to optimize.
+    pub optimized: Vec<Checked>,
+    pub counts: Counts,
+    /// Why the checks may have run more than `counts` shows.
+    pub gap: Option<String>,
+}
+
+struct Left {
+    profiles: Vec<PathBuf>,
+    /// Copies of their executables.
+    doctests: Vec<PathBuf>,
+}
+
+impl<'a> Coverage<'a> {
+    pub fn new(setup: Setup<'a>, plain: &Environment) -> Result<Self> {
+        // Cargo names a build after the wrapper's path, so it must be the same in every run.
+        let scripts = plain.tools.join("coverage");
+        fs::create_dir_all(&scripts)?;
+        for (name, text) in
+            [("instrument", INSTRUMENT), ("step-engineer-keep-doctest", KEEP_DOCTEST)]
+        {
+            fs::write(scripts.join(name), text)?;
+            fs::set_permissions(scripts.join(name), fs::Permissions::from_mode(0o755))?;
+        }
+        let folder = tempfile::tempdir_in(setup.lane.scratch())?;
+        let mut environment = plain.clone();
+        environment.policy.write.push(folder.path().to_owned());
+        let variables = &mut environment.policy.env;
+        let target = plain.target.as_deref().unwrap_or(plain.rust()?.host());
+        let runner =
+            format!("CARGO_TARGET_{}_RUNNER", target.to_uppercase().replace(['-', '.'], "_"));
+        variables.extend([
+            ("RUSTC_WORKSPACE_WRAPPER".to_owned(), scripts.join("instrument").into()),
+            // The processes of one program merge their counts into one file.
+            ("LLVM_PROFILE_FILE".to_owned(), folder.path().join("%m.profraw").into()),
+            // Found on PATH, because cargo would split a path at its spaces.
+            (runner, "step-engineer-keep-doctest".into()),
+        ]);
+        variables.entry("PATH".to_owned()).or_default().extend([":".as_ref(), scripts.as_os_str()]);
+        // The second adds to cargo's settings, and the first would hide both.
+        let flags = if variables.contains_key("RUSTDOCFLAGS") {
+            "RUSTDOCFLAGS"
+        } else {
+            "CARGO_BUILD_RUSTDOCFLAGS"
+        };
+        variables
+            .entry(flags.to_owned())
+            .or_default()
+            .push(" -Cinstrument-coverage -Cstrip=debuginfo");
+        Ok(Self { setup, folder, environment: Arc::new(environment) })
+    }
+
+    /// From now on, `bench` builds instrumented code. Nothing may be timed there afterwards.
+    pub fn instrument(&self, bench: &mut Workbench) -> Result<()> {
+        bench.site.set_environment(self.environment.clone())
+    }
+
+    /// Runs `run`, and gives the files that it left for us.
+    fn profiled<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<(T, Left)> {
+        let files = || fs::read_dir(self.folder.path())?.map(|entry| Ok(entry?.path())).collect();
+        let stale: Result<Vec<PathBuf>> = files();
+        stale?.iter().try_for_each(|path| crate::workspace::remove_all(path))?;
+        let outcome = run()?;
+        // Project code can write here, and we read from outside the sandbox.
+        let is_plain = |path: &PathBuf| {
+            path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+        };
+        let (profiles, doctests) = files()?
+            .into_iter()
+            .filter(is_plain)
+            .partition(|path| path.extension().is_some_and(|kind| kind == "profraw"));
+        Ok((outcome, Left { profiles, doctests }))
+    }
+
+    /// Runs benchmark `id` for one iteration and for `iterations`, if its harness can be told to.
+    /// The inner error says how it failed.
+    pub fn benchmark(
+        &self,
+        bench: &Workbench,
+        program: &Program,
+        id: &str,
+        iterations: u64,
+    ) -> Result<Result<Work, String>> {
+        let count = |iterations| -> Result<Result<Counts, String>> {
+            let Some(layouts) = &program.layouts else { return Ok(Ok(Counts::default())) };
+            let pace = Pace { warm_up: 0, iterations, samples: 1 };
+            let mut step = program.step_for(program.harness.sampling(id, Some(pace)), None, 0);
+            step.timeout = step.timeout.mul_f64(SLOWDOWN);
+            let (finished, Left { profiles, .. }) = self.profiled(|| bench.site.run(&step))?;
+            if !finished.succeeded() {
+                return Ok(Err(finished.ending.to_string()));
+            }
+            let counts = Counts::read(&[layouts.original()], &profiles, bench.site.root());
+            Ok(counts.map_err(|error| format!("{error:#}")))
+        };
+        Ok(match (count(1)?, &program.harness) {
+            (Ok(once), Harness::Criterion | Harness::Paced | Harness::Divan) => {
+                count(iterations)?.map(|many| Work::new(once, many, iterations))
+            }
+            (once, _) => once.map(Work::of_whole_run),
+        })
+    }
+
+    /// Runs `checks` in the profile of the benchmarks, which are `suite`.
+    pub fn checks(
+        &self,
+        bench: &Workbench,
+        checks: &[Check],
+        suite: &Suite,
+        evaluation: &mut Evaluation,
+    ) -> Result<Rerun> {
+        // They link the same library as the programs of a check that we cannot read.
+        let layouts = suite.programs.iter().filter_map(|program| program.layouts.as_ref());
+        let benchmarks: Vec<PathBuf> = layouts.map(|layouts| layouts.original()).collect();
+        let inline = suite.programs.iter().filter(|program| program.is_inline);
+        let skipped: Vec<&String> = inline.flat_map(|program| &program.ids).collect();
+        let mut rerun = Rerun::default();
+        for check in checks {
+            let timeout_seconds = check.timeout_seconds * SLOWDOWN;
+            let mut executables = benchmarks.clone();
+            let argv = optimized(&check.argv, profile_of(&self.setup.job.benchmark.argv), &skipped);
+            let is_optimized = argv.is_some();
+            let check = match argv {
+                Some(argv) => {
+                    Check { name: format!("{} (optimized)", check.name), argv, timeout_seconds }
+                }
+                None if runs_no_check(&check.argv) => continue,
+                None => Check { timeout_seconds, ..check.clone() },
+            };
+            if let Some(compiling) = Compiling::before(&bench.site.expand(&check.argv)) {
+                let Ok(built) = self.setup.build(bench, &compiling.arguments, evaluation)? else {
+                    rerun.gap = Some(format!("the check `{}` does not build", check.name));
+                    rerun.optimized.extend(is_optimized.then(|| unbuilt(&check)));
+                    continue;
+                };
+                executables
+                    .extend(built.artifacts.into_iter().filter_map(|built| built.executable));
+            }
+            let (checked, Left { profiles, doctests }) =
+                self.profiled(|| checks::run(bench, &check, |_| {}))?;
+            executables.extend(doctests);
+            match Counts::read(&executables, &profiles, bench.site.root()) {
+                Ok(counts) => rerun.counts.add(counts),
+                Err(error) => tracing::debug!(check.name, "{error:#}"),
+            }
+            if !is_optimized && !profiles.is_empty() {
+                rerun.gap = Some(format!("the check `{}` builds its own programs", check.name));
+            } else if is_optimized && checked.log.ended_early {
+                rerun.gap = Some(format!("the check `{}` ends early", check.name));
+            }
+            rerun.optimized.extend(is_optimized.then_some(checked));
+        }
+        Ok(rerun)
+    }
+}
+
+/// The outcome of a check that did not compile.
+pub fn unbuilt(check: &Check) -> Checked {
+    let result = crate::record::CheckResult {
+        name: check.name.clone(),
+        argv: check.argv.clone(),
+        ..Default::default()
+    };
+    let mut checked = Checked { result, log: Default::default() };
+    checked.log.failed.insert("the check does not build".to_owned());
+    checked
+}
+
+/// A script may need what `cargo build` leaves. Lints run nothing, and benchmarks check nothing.
+fn runs_no_check(argv: &[String]) -> bool {
+    matches!(argv, [cargo, command, ..]
+        if cargo == "cargo" && ["check", "clippy", "doc", "fmt", "bench"].contains(&command.as_str()))
+}
+
+/// The profile that a benchmark with this `argv` is built in.
+fn profile_of(argv: &[String]) -> &str {
+    let flags = || argv.iter().take_while(|word| *word != "--");
+    let joined = flags().find_map(|word| word.strip_prefix("--profile="));
+    let separate = flags().skip_while(|word| *word != "--profile").nth(1).map(String::as_str);
+    joined.or(separate).unwrap_or(if argv.is_empty() { "bench" } else { "release" })
+}
+
+/// A cargo check's `argv` in `profile`. It leaves out the benchmarks, among them the `#[bench]`
+/// functions in `skipped`: run as tests, they would reach every shortcut and check nothing.
+fn optimized(argv: &[String], profile: &str, skipped: &[&String]) -> Option<Vec<String>> {
+    let split = argv.iter().position(|word| word == "--").unwrap_or(argv.len());
+    let words: Vec<&str> = argv[..split].iter().map(String::as_str).collect();
+    let (command, profile_flag) = match words[..] {
+        ["cargo", "test" | "t" | "run" | "r", ..] => (&words[..2], "--profile"),
+        ["cargo", "nextest", "run", ..] => (&words[..3], "--cargo-profile"),
+        _ => return None,
+    };
+    let mut rewritten: Vec<String> = command.iter().map(ToString::to_string).collect();
+    rewritten.push(format!("{profile_flag}={profile}"));
+    let mut flags = words[command.len()..].iter();
+    while let Some(&word) = flags.next() {
+        match word.split_once('=').map_or(word, |(flag, _)| flag) {
+            "--release" | "-r" | "--benches" => {}
+            flag if flag == profile_flag || flag == "--bench" => {
+                if flag == word {
+                    flags.next();
+                }
+            }
+            "--all-targets" => rewritten.extend(["--tests", "--examples"].map(str::to_owned)),
+            _ => rewritten.push(word.to_owned()),
+        }
+    }
+    let mut passed_on = argv.get(split + 1..).unwrap_or_default().to_vec();
+    if matches!(command[1], "test" | "t") {
+        passed_on.extend(skipped.iter().map(|id| format!("--skip={id}")));
+    }
+    rewritten.extend((!passed_on.is_empty()).then(|| "--".to_owned()));
+    Some([rewritten, passed_on].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(command: &str) -> Vec<String> {
+        command.split_whitespace().map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn a_check_takes_the_measured_profile_and_leaves_the_benchmarks_out() {
+        for (check, expected) in [
+            ("cargo test --release -p a", "cargo test --profile=bench -p a -- --skip=b"),
+            (
+                "cargo test --profile ci --all-targets -- -r",
+                "cargo test --profile=bench --tests --examples -- -r --skip=b",
+            ),
+            (
+                "cargo test --lib --bench=x --bench y",
+                "cargo test --profile=bench --lib -- --skip=b",
+            ),
+            ("cargo run --example verify", "cargo run --profile=bench --example verify"),
+            (
+                "cargo nextest run --profile ci",
+                "cargo nextest run --cargo-profile=bench --profile ci",
+            ),
+        ] {
+            assert_eq!(
+                optimized(&words(check), "bench", &[&"b".to_owned()]),
+                Some(words(expected))
+            );
+        }
+        assert_eq!(optimized(&words("sh check.sh"), "bench", &[]), None);
+    }
+
+    #[test]
+    fn the_measured_profile_comes_from_the_benchmark() {
+        for (argv, profile) in [
+            ("", "bench"),
+            ("cargo run --release -- --profile x", "release"),
+            ("cargo run --profile fast", "fast"),
+            ("cargo run --profile=fast", "fast"),
+        ] {
+            assert_eq!(profile_of(&words(argv)), profile);
+        }
+    }
+}
