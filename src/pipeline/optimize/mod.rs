@@ -17,9 +17,9 @@ use super::{Context, demo};
 use crate::failure::Failure;
 use crate::job::Globs;
 use crate::record::{EventKind, EventSink, Stage, Verdict};
-use crate::report::units::counted;
 use crate::search::{BuiltinProposer, ModelProposer, Proposer, ScriptedProposer, Search};
 use crate::store::SourceManifest;
+use crate::units::counted;
 use crate::workspace::Updates;
 
 /// The most of the time budget that is kept back for final validation.
