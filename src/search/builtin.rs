@@ -82,7 +82,7 @@ fn try_lints(session: &mut Session) -> Result<(), Halt> {
 }
 
 fn describe(lints: &BTreeSet<String>) -> String {
-    format!("Applied the fixes of {}.", Vec::from_iter(lints.iter().cloned()).join(", "))
+    format!("Tried the fixes of {}.", Vec::from_iter(lints.iter().cloned()).join(", "))
 }
 
 /// The summary gains `idea` if it makes a new best.

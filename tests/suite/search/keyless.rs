@@ -1,7 +1,10 @@
 //! `optimize` with no model.
 
+use step_engineer::job::Rule;
 use step_engineer::record::{GuardAction, StopReason};
+use step_engineer::search::{BuiltinProposer, Edits, Fix};
 
+use super::scripted_lab::{LIB, ScriptedLab, source};
 use super::wordy::{HOT_COPY, WASTEFUL, added_lines, search, wordy};
 
 fn clean() -> String {
@@ -28,7 +31,37 @@ fn a_clean_crate_gets_no_patch() {
 }
 
 #[test]
-fn the_release_profile_is_tuned_where_the_job_allows_it() {
+fn a_lint_whose_fix_does_harm_is_left_out() {
+    let mut lab = ScriptedLab::new();
+    let fix = |lint: &str, path: &str, range, text: &str| Fix {
+        lint: lint.to_owned(),
+        path: path.to_owned(),
+        replacements: vec![(range, text.to_owned())],
+    };
+    lab.fixes = vec![
+        fix("breaks", LIB, 10..14, "PRICE"),
+        fix("gains", LIB, 22..25, "50"),
+        fix("gains", LIB, 23..24, "overlaps"),
+        fix("gains", "benches/speed.rs", 0..1, "protected"),
+    ];
+    let outcome = lab.search(&BuiltinProposer).unwrap();
+    assert_eq!(outcome.best.unwrap().edits, Edits::from([(LIB.into(), source(50).into())]));
+    assert_eq!(outcome.summary.unwrap(), "Tried the fixes of gains.");
+}
+
+#[test]
+fn the_release_profile_is_left_alone_unless_the_job_allows_it() {
+    for (allow, expected) in [(vec![], 0), (vec![Rule::ReleaseProfile], 2)] {
+        let mut lab = ScriptedLab::new();
+        lab.job.allow = allow;
+        lab.search(&BuiltinProposer).unwrap();
+        assert_eq!(lab.evaluated().len(), expected);
+    }
+}
+
+#[test]
+#[ignore = "links the standard library with LTO several times, which takes a minute"]
+fn link_time_optimization_gets_an_accepted_patch() {
     // Without LTO each call stays a call. With it, the whole loop folds away.
     let library = "#[inline(never)]\npub fn count_marked(lines: &[&str]) -> usize {\n  \
                    lines.iter().filter(|line| line.starts_with('#')).count()\n}\n";

@@ -11,7 +11,7 @@ use step_engineer::record::{
     BaselineFigure, BenchmarkResult, CheckResult, Evaluation, EventKind, RejectionKind, Verdict,
 };
 use step_engineer::search::{
-    Briefing, Edits, Lab, ModelProposer, Operator, Outcome, Profile, Proposer, Search,
+    Briefing, Edits, Fix, Lab, ModelProposer, Operator, Outcome, Profile, Proposer, Search,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -33,6 +33,8 @@ pub(crate) struct ScriptedLab {
     pub(crate) job: Job,
     pub(crate) files: Edits,
     pub(crate) profile: Option<Profile>,
+    /// What clippy suggests for the baseline.
+    pub(crate) fixes: Vec<Fix>,
     pub(crate) briefing: Briefing,
     pub(crate) attempts: usize,
     pub(crate) time: Duration,
@@ -49,6 +51,7 @@ impl ScriptedLab {
             job: Job::default(),
             files: Edits::new(),
             profile: None,
+            fixes: Vec::new(),
             briefing: Briefing::default(),
             attempts: 1,
             time: Duration::from_secs(600),
@@ -166,6 +169,14 @@ impl Lab for ScriptedLab {
     fn save_best(&self, _: &Edits, evaluation: &Evaluation) -> Result<()> {
         self.saved.lock().unwrap().push(evaluation.benchmarks[0].candidate);
         Ok(())
+    }
+
+    fn lint(&self, edits: &Edits, _: &[&str], _: Instant) -> Result<Result<Vec<Fix>, String>> {
+        Ok(Ok(if edits.is_empty() { self.fixes.clone() } else { Vec::new() }))
+    }
+
+    fn root_manifest(&self) -> Option<(String, String)> {
+        Some(("Cargo.toml".to_owned(), "[workspace]\n".to_owned()))
     }
 
     fn profile(&self, _: &Edits, _: Option<&str>, _: Instant) -> Result<Result<Profile, String>> {

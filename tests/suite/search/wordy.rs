@@ -48,6 +48,7 @@ const BENCHMARK: &str = r##"fn main() {
 const TEST: &str = r##"#[test]
 fn counts() {
   assert_eq!(wordy::count_marked(&["#a", "b"]), 1);
+  assert_eq!(wordy::title("a".to_owned()), "A");
 }
 "##;
 
