@@ -132,7 +132,11 @@ fn apply<'f>(
     for (path, range, text) in chosen.into_iter().rev() {
         let mut file = edits.remove(path).map_or_else(|| session.search().lab.read(path), Ok)?;
         file.get(range.clone()).with_context(|| format!("clippy points outside {path}"))?;
-        file.splice(range.clone(), text.bytes());
+        // rustc puts the end of a line between its `\r` and its `\n`.
+        let before_return = |at: usize| at - usize::from(file[..at].ends_with(b"\r"));
+        let range = before_return(range.start)..before_return(range.end);
+        let text = with_line_endings_of(&String::from_utf8_lossy(&file), text);
+        file.splice(range, text.bytes());
         edits.insert(path.clone(), file);
     }
     Ok(edits)

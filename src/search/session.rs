@@ -7,6 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
+use super::draft::with_line_endings_of;
 use super::ledger::Ledger;
 use super::{Edits, Operator, Profile, Search, StallDecision, feedback};
 use crate::failure::Failure;
@@ -114,12 +115,13 @@ impl<'a> Shared<'a> {
     /// Runs rustfmt on each Rust file that is new, or was clean in the baseline. This comes before
     /// every evaluation, so that the code which is handed over is the code that was measured.
     pub fn formatted(&self, edits: &Edits) -> Result<Edits> {
-        let lab = self.search.lab;
         let mut formatted = edits.clone();
         for (path, text) in formatted.iter_mut().filter(|(path, _)| path.ends_with(".rs")) {
-            let Some(tidy) = lab.format(path, text)?.filter(|tidy| tidy != text) else { continue };
+            let Some(tidy) = self.rustfmt(path, text)?.filter(|tidy| tidy != text) else {
+                continue;
+            };
             let was_clean = match self.baseline_file(path)? {
-                Some(before) => lab.format(path, &before)? == Some(before),
+                Some(before) => self.rustfmt(path, &before)? == Some(before),
                 None => true,
             };
             if was_clean {
@@ -127,6 +129,14 @@ impl<'a> Shared<'a> {
             }
         }
         Ok(formatted)
+    }
+
+    /// rustfmt writes `\n` to its output, whatever its input had.
+    fn rustfmt(&self, path: &str, text: &[u8]) -> Result<Option<Vec<u8>>> {
+        let as_input = |tidy: Vec<u8>| {
+            with_line_endings_of(&String::from_utf8_lossy(text), &String::from_utf8_lossy(&tidy))
+        };
+        Ok(self.search.lab.format(path, text)?.map(|tidy| as_input(tidy).into_bytes()))
     }
 }
 

@@ -15,11 +15,13 @@ fn clean() -> String {
 fn needless_copies_get_an_accepted_patch() {
     // The crate's own lint levels must neither add style fixes nor fail clippy.
     let library = format!("#![deny(clippy::all, clippy::pedantic)]\n\n{WASTEFUL}");
-    let result = search(&wordy(&library, ""), &["optimize"], &[]);
+    let result = search(&wordy(&library.replace('\n', "\r\n"), ""), &["optimize"], &[]);
     assert_eq!(result.proposer.as_deref(), Some("built-in proposer (no model)"));
     assert_eq!(result.stop_reason, Some(StopReason::ProposalsExhausted));
     assert!(result.accepted_patch().contains(&format!("\n-    if is_marked({HOT_COPY})")));
     assert!(!result.accepted_patch().contains("must_use"));
+    let mut added = result.accepted_patch().split('\n').filter(|line| line.starts_with("+ "));
+    assert!(added.all(|line| line.ends_with('\r')), "{:?}", result.best_patch);
     let summary = result.summary.unwrap();
     assert!(summary.contains("unnecessary_to_owned") && summary.contains("redundant_clone"));
 }
@@ -47,6 +49,15 @@ fn a_lint_whose_fix_does_harm_is_left_out() {
     let outcome = lab.search(&BuiltinProposer).unwrap();
     assert_eq!(outcome.best.unwrap().edits, Edits::from([(LIB.into(), source(50).into())]));
     assert_eq!(outcome.summary.unwrap(), "Tried the fixes of gains.");
+}
+
+#[test]
+fn a_fix_that_reaches_the_end_of_a_line_keeps_the_line_endings() {
+    let mut lab = ScriptedLab::new().with_file(LIB, &source(100).replace('\n', "\r\n"));
+    let replacements = vec![(22..27, "50;\n// Cheaper.".to_owned())];
+    lab.fixes = vec![Fix { lint: "gains".to_owned(), path: LIB.to_owned(), replacements }];
+    let best = lab.search(&BuiltinProposer).unwrap().best.unwrap();
+    assert_eq!(best.edits[LIB], b"pub const COST: u32 = 50;\r\n// Cheaper.\r\n");
 }
 
 #[test]

@@ -16,9 +16,10 @@ fn a_patch_is_guided_by_the_profile_formatted_and_validated_after_a_provider_fai
     let turns =
         [Turn::write_and_evaluate(LIB, &untidy), Turn::error(402, "insufficient_credit", "")];
     let server = ScriptedServer::start(turns);
-    let result = search(&wordy(WASTEFUL, ""), &["optimize"], &server.env());
+    let result = search(&wordy(&WASTEFUL.replace('\n', "\r\n"), ""), &["optimize"], &server.env());
     assert_eq!(result.stop_reason, Some(StopReason::ProviderError));
     assert_eq!(added_lines(result.accepted_patch()), ["    if is_marked(line) {"]);
+    assert!(result.accepted_patch().contains("(line) {\r\n"));
 
     let requests = server.requests();
     let opening = requests[0].texts()[1];
@@ -57,11 +58,15 @@ fn a_killed_run_resumes_from_its_saved_best() {
     project.write(LIB, WASTEFUL);
 
     let server = ScriptedServer::start([]);
-    let result =
-        search(&project, &["resume", "latest", "--guidance", "Keep it short."], &server.env());
+    let result = search(
+        &project,
+        &["resume", "latest", "--guidance", "Keep it short.", "--attempts=2"],
+        &server.env(),
+    );
     assert_eq!(added_lines(result.accepted_patch()), ["    if is_marked(line) {"]);
     assert!(result.notes.iter().any(|note| note.contains("resumes run")));
     let requests = server.requests();
+    assert_eq!((requests.len(), result.usage.model_turns), (2, 2));
     for expected in
         ["scripted (src/lib.rs) -> improved", "+    if is_marked(line)", "Keep it short."]
     {
