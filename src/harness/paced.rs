@@ -75,7 +75,13 @@ pub fn observe(finished: &Finished, pace: Option<Pace>) -> Result<Observation, S
     }
     let samples = if pace.is_some() { &all[..] } else { &all[all.len() - 1..] };
     let is_time = unit == "ns";
-    let own = |sample: &Sample| if is_time { sample.value * sample.share() } else { sample.value };
+    // Timed code that was held up took no more than the sample's CPU time. A figure beyond the
+    // wall time is simulated, and nothing holds it up.
+    let was_held_up =
+        |sample: &Sample| is_time && sample.share() < 1.0 && sample.value <= sample.wall * 1e9;
+    let own = |sample: &Sample| {
+        if was_held_up(sample) { sample.value.min(sample.cpu * 1e9) } else { sample.value }
+    };
     let each = |keep: &dyn Fn(&&Sample) -> bool| {
         samples
             .iter()
@@ -120,7 +126,7 @@ fn read_samples(line: &str) -> Option<(String, u64, Vec<Sample>)> {
     let (unit, peak) = (decode(words.next()?)?, words.next()?.parse().ok()?);
     let samples: Vec<Sample> = serde_json::from_str(words.next()?).ok()?;
     let is_sound = |sample: &Sample| {
-        sample.iterations >= 1.0 && sample.value >= 0.0 && sample.wall > 0.0 && sample.cpu >= 0.0
+        sample.iterations >= 1.0 && sample.value >= 0.0 && sample.wall >= 0.0 && sample.cpu >= 0.0
     };
     (!samples.is_empty() && samples.iter().all(is_sound)).then_some((unit, peak, samples))
 }

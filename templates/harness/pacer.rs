@@ -74,9 +74,10 @@ pub fn run(unit: &str, routine: &mut dyn FnMut(u64) -> f64) -> ! {
 type Sample = [f64; 5];
 
 fn take(routine: &mut dyn FnMut(u64) -> f64, iterations: u64) -> Sample {
-    let (blocked, started, cpu) = (usage()[16], Instant::now(), cpu_seconds());
+    // The scheduler likes to step in at a system call, so those stay outside the wall time.
+    let (blocked, cpu, started) = (usage()[16], cpu_seconds(), Instant::now());
     let value = routine(iterations);
-    let (cpu, wall) = (cpu_seconds() - cpu, started.elapsed().as_secs_f64());
+    let (wall, cpu) = (started.elapsed().as_secs_f64(), cpu_seconds() - cpu);
     [iterations as f64, value, wall, cpu, (usage()[16] - blocked) as f64]
 }
 
