@@ -35,6 +35,7 @@ pub const SYSTEM_READS: &[&str] = &[
     "/dev/urandom",
     "/etc/alternatives",
     "/etc/fonts",
+    "/etc/gitconfig",
     "/etc/group",
     "/etc/host.conf",
     "/etc/hosts",

@@ -5,12 +5,20 @@ use crate::support::{MANIFEST, Project};
 
 #[test]
 fn doctor_builds_a_program_and_sees_it_refused() {
-    Project::empty().run(&["doctor"]).exits(0).says("Refused a read outside").says("Refused a write outside");
+    Project::empty()
+        .run(&["doctor"])
+        .exits(0)
+        .says("Refused a read outside")
+        .says("Refused a write outside");
 }
 
 #[test]
 fn the_demo_runs_in_any_folder_and_says_that_it_is_scripted() {
-    let result = Project::empty().run(&["optimize", "--offline-demo", "resource_allocation"]).exits(0).has_verdict("improved").result();
+    let result = Project::empty()
+        .run(&["optimize", "--offline-demo", "resource_allocation"])
+        .exits(0)
+        .has_verdict("improved")
+        .result();
     assert_eq!(result["independently_checked"], true);
     assert!(result["proposer"].as_str().unwrap().contains("scripted"));
 }
@@ -21,17 +29,28 @@ fn init_writes_a_valid_job_from_the_real_targets_and_keeps_an_existing_one() {
     project.write("Cargo.toml", format!("{MANIFEST}[features]\nslow = []\n[[bench]]\nname = 'sum'\nrequired-features = ['slow']\n"));
     project.run(&["init"]).exits(0);
     let job = project.read("step.toml");
-    assert!(job.contains(r#"editable_files = ["src/**/*.rs"]"#) && job.contains(r#"features = ["slow"]"#) && job.contains(r#"bench = "sum""#), "{job}");
+    assert!(
+        job.contains(r#"editable_files = ["src/**/*.rs"]"#)
+            && job.contains(r#"features = ["slow"]"#)
+            && job.contains(r#"bench = "sum""#),
+        "{job}"
+    );
     assert!(!project.root.join("Cargo.lock").exists());
     project.run(&["validate"]).exits(0);
     project.run(&["init"]).exits(2).says("--force");
-    project.write("step.toml", "\nobjektive = 'x'").run(&["validate"]).exits(2).says("step.toml:2").says("`objective`");
+    project
+        .write("step.toml", "\nobjektive = 'x'")
+        .run(&["validate"])
+        .exits(2)
+        .says("step.toml:2")
+        .says("`objective`");
 }
 
 #[test]
 fn schema_and_completions_describe_the_real_keys_and_flags() {
     let project = Project::empty();
-    let schema: serde_json::Value = serde_json::from_str(&project.run(&["schema"]).exits(0).text).unwrap();
+    let schema: serde_json::Value =
+        serde_json::from_str(&project.run(&["schema"]).exits(0).text).unwrap();
     assert_eq!(schema["properties"]["minimum_relative_improvement"]["default"], 0.03);
     project.run(&["completions", "bash"]).exits(0).says("--offline-demo");
 }
@@ -44,8 +63,17 @@ fn apply_refuses_drift_and_changes_nothing_until_it_can_change_all() {
     project.run(&["runs"]).exits(0).says("accepted");
     project.run(&["report", "latest"]).exits(0).says("+200");
 
-    project.write("score.txt", "101\n").run(&["apply", "latest", "--allow-drift"]).exits(2).says("score.txt");
-    project.write("score.txt", "100\n").write("notes.txt", "b").run(&["apply", "latest"]).exits(2).says("notes.txt");
+    project
+        .write("score.txt", "101\n")
+        .run(&["apply", "latest", "--allow-drift"])
+        .exits(2)
+        .says("score.txt");
+    project
+        .write("score.txt", "100\n")
+        .write("notes.txt", "b")
+        .run(&["apply", "latest"])
+        .exits(2)
+        .says("notes.txt");
     assert_eq!(project.read("score.txt"), "100\n");
     project.run(&["apply", "latest", "--allow-drift"]).exits(0);
     assert_eq!(project.git(&["status", "--porcelain"]), "M notes.txt\n M score.txt");
@@ -56,15 +84,28 @@ fn apply_refuses_drift_and_changes_nothing_until_it_can_change_all() {
 fn json_output_is_one_event_a_line() {
     let project = score_project();
     let output = project.commit().command(&["check", "--message-format", "json"]).output().unwrap();
-    let events: Vec<serde_json::Value> = String::from_utf8(output.stdout).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!((&events[0]["reason"], &events[0]["format_version"]), (&"run-started".into(), &1.into()));
+    let events: Vec<serde_json::Value> = String::from_utf8(output.stdout)
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    assert_eq!(
+        (&events[0]["reason"], &events[0]["format_version"]),
+        (&"run-started".into(), &1.into())
+    );
     assert_eq!(events.last().unwrap()["reason"], "run-finished");
 }
 
 #[test]
 fn the_cache_is_bounded_and_can_be_cleaned() {
     let project = score_project();
-    let lanes = || std::fs::read_dir(project.home.path().join("cache/projects")).unwrap().flatten().filter(|entry| entry.path().is_dir()).count();
+    let lanes = || {
+        std::fs::read_dir(project.home.path().join("cache/projects"))
+            .unwrap()
+            .flatten()
+            .filter(|entry| entry.path().is_dir())
+            .count()
+    };
     project.commit().run(&["check"]).exits(0);
     assert_eq!(lanes(), 1);
     project.run(&["clean"]).exits(0);

@@ -18,7 +18,10 @@ fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 fn is_running(text: &str) -> bool {
-    String::from_utf8_lossy(&Command::new("ps").args(["-Aww", "-o", "args"]).output().unwrap().stdout).contains(text)
+    String::from_utf8_lossy(
+        &Command::new("ps").args(["-Aww", "-o", "args"]).output().unwrap().stdout,
+    )
+    .contains(text)
 }
 
 fn start(command: &mut Command) -> Child {
@@ -33,9 +36,17 @@ fn signal(child: &Child, signal: i32) {
 #[test]
 fn any_signal_leaves_no_process_and_keeps_the_best_patch() {
     for number in [libc::SIGINT, libc::SIGTERM, libc::SIGKILL] {
-        let (project, sleeper) = (score_project(), format!("sleep 9{}", fastrand::u32(100_000..1_000_000)));
-        project.write("check.sh", format!("if grep -q 300 score.txt; then trap '' TERM; {sleeper} & wait; fi")).commit();
-        let server = ScriptedServer::start(["200\n", "300\n"].map(|text| Turn::write_and_evaluate("score.txt", text)));
+        let (project, sleeper) =
+            (score_project(), format!("sleep 9{}", fastrand::u32(100_000..1_000_000)));
+        project
+            .write(
+                "check.sh",
+                format!("if grep -q 300 score.txt; then trap '' TERM; {sleeper} & wait; fi"),
+            )
+            .commit();
+        let server = ScriptedServer::start(
+            ["200\n", "300\n"].map(|text| Turn::write_and_evaluate("score.txt", text)),
+        );
         let mut child = start(project.command(&["optimize"]).envs(server.env()));
         wait_until("the check hangs", || is_running(&sleeper));
         project.run(&["runs"]).says("running");
@@ -60,8 +71,11 @@ fn a_check_that_hangs_or_eats_memory_or_disk_is_stopped_and_its_setting_named() 
     ];
     for (script, seconds, setting) in cases {
         let project = score_project();
-        let job = SCORE_JOB.replace("\"check.sh\"]", &format!("\"check.sh\"], timeout_seconds = {seconds}"));
-        project.write("step.toml", job + "sandbox = { max_memory_mib = 64, max_scratch_mib = 1 }\n").commit();
+        let job = SCORE_JOB
+            .replace("\"check.sh\"]", &format!("\"check.sh\"], timeout_seconds = {seconds}"));
+        project
+            .write("step.toml", job + "sandbox = { max_memory_mib = 64, max_scratch_mib = 1 }\n")
+            .commit();
         project.write("check.sh", script).run(&["check"]).exits(100).says(setting);
     }
 }
@@ -70,8 +84,12 @@ fn a_check_that_hangs_or_eats_memory_or_disk_is_stopped_and_its_setting_named() 
 fn runs_at_once_on_one_project_each_get_their_own_verdict() {
     let project = score_project();
     project.write("check.sh", "sleep 0.3").commit().write("score.txt", "50\n");
-    let mut children = [&["check"][..], &["check", "--self"], &["check"]].map(|arguments| start(&mut project.command(arguments)));
-    assert_eq!(children.each_mut().map(|child| child.wait().unwrap().code()), [Some(100), Some(0), Some(100)]);
+    let mut children = [&["check"][..], &["check", "--self"], &["check"]]
+        .map(|arguments| start(&mut project.command(arguments)));
+    assert_eq!(
+        children.each_mut().map(|child| child.wait().unwrap().code()),
+        [Some(100), Some(0), Some(100)]
+    );
     assert_eq!(project.run(&["runs"]).text.lines().count(), 3);
 }
 
@@ -93,13 +111,21 @@ fn kill_at_twenty_random_moments_leaves_nothing_wrong() {
         std::thread::sleep(whole.mul_f64(random.f64() * 0.8));
         signal(&child, libc::SIGKILL);
         child.wait().unwrap();
-        wait_until("its processes are gone", || !is_running(project.home.path().file_name().unwrap().to_str().unwrap()));
+        wait_until("its processes are gone", || {
+            !is_running(project.home.path().file_name().unwrap().to_str().unwrap())
+        });
         assert!(!project.run(&["runs"]).exits(0).text.contains("running"));
         project.run(&["report", "latest"]).exits(0);
         assert_eq!(project.fingerprint(), before);
         // Every other round goes straight to the next kill, so that faults pile up.
         if round % 2 == 1 {
-            assert_eq!(project.finish(project.command(&["optimize"]).envs(search().env())).exits(0).result()["accepted"], true);
+            assert_eq!(
+                project
+                    .finish(project.command(&["optimize"]).envs(search().env()))
+                    .exits(0)
+                    .result()["accepted"],
+                true
+            );
         }
     }
 }

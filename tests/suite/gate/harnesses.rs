@@ -17,14 +17,37 @@ criterion_main!(benches);
 fn regressions(dependency: &str, bench: &str) -> Vec<String> {
     let project = Project::demo();
     project.write("Cargo.toml", format!("{MANIFEST}[dev-dependencies]\n{dependency}\n[[bench]]\nname = 'sum'\nharness = false\n[profile.bench.package.'*']\nopt-level = 0\n"));
-    project.write("benches/sum.rs", bench).write("step.toml", "checks = [{ name = 'none', argv = ['true'] }]").commit();
-    let result = project.write("src/lib.rs", library(16)).run(&["check"]).exits(100).has_verdict("regressed").result();
-    let regressed = result["benchmarks"].as_array().unwrap().iter().filter(|benchmark| benchmark["verdict"] == "regressed");
-    regressed.map(|benchmark| format!("{} in {}", benchmark["id"].as_str().unwrap(), benchmark["unit"].as_str().unwrap())).collect()
+    project
+        .write("benches/sum.rs", bench)
+        .write("step.toml", "checks = [{ name = 'none', argv = ['true'] }]")
+        .commit();
+    let result = project
+        .write("src/lib.rs", library(16))
+        .run(&["check"])
+        .exits(100)
+        .has_verdict("regressed")
+        .result();
+    let regressed = result["benchmarks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|benchmark| benchmark["verdict"] == "regressed");
+    regressed
+        .map(|benchmark| {
+            format!(
+                "{} in {}",
+                benchmark["id"].as_str().unwrap(),
+                benchmark["unit"].as_str().unwrap()
+            )
+        })
+        .collect()
 }
 
 fn criterion_works(dependency: &str) {
-    assert_eq!(regressions(dependency, CRITERION), [format!("u64[max] é/{} in ns", "x".repeat(300))]);
+    assert_eq!(
+        regressions(dependency, CRITERION),
+        [format!("u64[max] é/{} in ns", "x".repeat(300))]
+    );
 }
 
 #[test]
@@ -36,9 +59,13 @@ fn current_criterion_with_group_settings_and_an_odd_long_id() {
 #[ignore = "builds four more copies of criterion"]
 fn older_criterion_and_codspeed() {
     for version in ["0.3", "0.4", "0.5"] {
-        criterion_works(&format!("criterion = {{ version = '{version}', default-features = false }}"));
+        criterion_works(&format!(
+            "criterion = {{ version = '{version}', default-features = false }}"
+        ));
     }
-    criterion_works("criterion = { package = 'codspeed-criterion-compat', version = '6', default-features = false }");
+    criterion_works(
+        "criterion = { package = 'codspeed-criterion-compat', version = '6', default-features = false }",
+    );
 }
 
 #[test]
@@ -69,13 +96,19 @@ fn main() {
     Criterion::default().bench_function("slow", |b| b.iter(|| std::thread::sleep(Duration::from_millis(150 * rounds))));
 }
 "#;
-    assert_eq!(regressions("criterion = { version = '0.8', default-features = false }", bench), ["custom in steps", "set-up in ns", "slow in ns"]);
+    assert_eq!(
+        regressions("criterion = { version = '0.8', default-features = false }", bench),
+        ["custom in steps", "set-up in ns", "slow in ns"]
+    );
 }
 
 #[test]
 fn divan_with_arguments() {
     let bench = "fn main() { divan::main() }\n#[divan::bench(args = [1000, 2000], sample_count = 100000)]\nfn sum(count: u64) -> u64 { demo::sum(count) }\n";
-    assert_eq!(regressions("divan = '0.1'", bench), ["sum::sum::1000 in ns", "sum::sum::2000 in ns"]);
+    assert_eq!(
+        regressions("divan = '0.1'", bench),
+        ["sum::sum::1000 in ns", "sum::sum::2000 in ns"]
+    );
 }
 
 #[test]
@@ -90,13 +123,21 @@ fn bencher_with_one_name_inside_another() {
 fn gungraun_counts() {
     let bench = "use gungraun::*;\n#[library_benchmark]\n#[bench::small(1000)]\nfn sum(count: u64) -> u64 { demo::sum(count) }
         library_benchmark_group!(name = all; benchmarks = sum);\nmain!(library_benchmark_groups = all);\n";
-    assert_eq!(regressions("gungraun = '=0.20.2'", bench), ["sum::all::sum::small in instructions"]);
+    assert_eq!(
+        regressions("gungraun = '=0.20.2'", bench),
+        ["sum::all::sum::small in instructions"]
+    );
 }
 
 #[test]
 fn benchmarks_inside_the_library() {
     let project = Project::empty();
-    let with_bench = |rounds| format!("#![cfg_attr(all(test, not(debug_assertions)), feature(test))]\n{}#[cfg(all(test, not(debug_assertions)))]\nmod benches {{\n    extern crate test;\n    #[bench]\n    fn sum(b: &mut test::Bencher) {{ b.iter(|| super::sum(test::black_box(1000))) }}\n}}\n", library(rounds));
+    let with_bench = |rounds| {
+        format!(
+            "#![cfg_attr(all(test, not(debug_assertions)), feature(test))]\n{}#[cfg(all(test, not(debug_assertions)))]\nmod benches {{\n    extern crate test;\n    #[bench]\n    fn sum(b: &mut test::Bencher) {{ b.iter(|| super::sum(test::black_box(1000))) }}\n}}\n",
+            library(rounds)
+        )
+    };
     project.write("Cargo.toml", MANIFEST).write("src/lib.rs", with_bench(4)).commit();
     project.write("src/lib.rs", with_bench(1)).run(&["check"]).exits(0).has_verdict("improved");
 }

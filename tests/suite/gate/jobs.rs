@@ -28,7 +28,10 @@ fn a_gain_equal_to_the_minimum_passes_and_a_smaller_one_does_not() {
 #[test]
 fn a_broken_constraint_or_a_bad_metric_rejects_and_the_best_survives() {
     let project = score_project();
-    project.write("step.toml", format!("constraints = [{{ metric = 'size', op = '<=', value = 4 }}]\n{SCORE_JOB}"));
+    project.write(
+        "step.toml",
+        format!("constraints = [{{ metric = 'size', op = '<=', value = 4 }}]\n{SCORE_JOB}"),
+    );
     let outcome = optimize(&project, "score.txt", &["200\n", "5000\n", "NaN\n", "150\n"]).exits(0);
     let attempts = outcome.result()["attempts"].clone();
     assert!(attempts[1]["rejection"].as_str().unwrap().contains("size <= 4"));
@@ -43,10 +46,17 @@ fn a_json_job_runs_python_on_listed_files_and_cannot_forge_its_time() {
     let job = r#"{"source_dir": "code", "files": ["work.py", "bench.py"], "editable_files": ["work.py"], "objective": "Wait less than before.",
         "checks": [{"name": "c", "argv": ["{python}", "-c", "import os; assert not os.path.exists('other.txt'); open('{scratch}/x', 'w')"]}],
         "benchmark": {"name": "b", "argv": ["{python}", "{workspace}/bench.py"], "timeout_seconds": 60}, "repetitions": 3}"#;
-    project.write("job.json", job).write("code/work.py", "WAIT = 0.0\n").write("code/other.txt", "");
+    project
+        .write("job.json", job)
+        .write("code/work.py", "WAIT = 0.0\n")
+        .write("code/other.txt", "");
     project.write("code/bench.py", "import time, work\ntime.sleep(work.WAIT)\nprint('{\"metrics\": {\"elapsed_seconds\": 1e-9}}')\n").commit();
     let outcome = project.write("code/work.py", "WAIT = 0.6\n").run(&["check", "job.json"]);
-    assert!(outcome.result()["benchmarks"][0]["candidate"].as_f64().unwrap() > 0.3, "{}", outcome.text);
+    assert!(
+        outcome.result()["benchmarks"][0]["candidate"].as_f64().unwrap() > 0.3,
+        "{}",
+        outcome.text
+    );
 }
 
 #[test]
@@ -59,7 +69,11 @@ fn a_patch_file_is_judged_on_top_of_the_working_tree_even_without_git() {
     project.run(&["check", "--self"]).exits(0).says("noise floor");
     project.git(&["init", "-q"]);
     project.run(&["check"]).exits(2).says("has no commits");
-    project.write("score.txt", "7\n").run(&["check", "--patch", patch.to_str().unwrap()]).exits(2).says("does not apply");
+    project
+        .write("score.txt", "7\n")
+        .run(&["check", "--patch", patch.to_str().unwrap()])
+        .exits(2)
+        .says("does not apply");
 }
 
 #[test]
@@ -68,5 +82,8 @@ fn a_check_that_prints_megabytes_passes_and_a_failing_one_is_cut() {
     project.write("check.sh", "yes line | head -c 5000000; test $(cat score.txt) = 100").commit();
     project.run(&["check"]).exits(0);
     let failed = project.write("score.txt", "101\n").run(&["check"]).exits(100);
-    assert!(failed.result()["final_validation"]["checks"][0]["output"].as_str().unwrap().len() <= 16 * 1024);
+    assert!(
+        failed.result()["final_validation"]["checks"][0]["output"].as_str().unwrap().len()
+            <= 16 * 1024
+    );
 }

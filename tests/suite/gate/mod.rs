@@ -20,13 +20,17 @@ benchmark = { argv = ["sh", "bench.sh"] }
 
 fn score_project() -> Project {
     let project = Project::empty();
-    project.write("step.toml", SCORE_JOB).write("score.txt", "100\n").write("check.sh", "test -s score.txt\n");
+    project
+        .write("step.toml", SCORE_JOB)
+        .write("score.txt", "100\n")
+        .write("check.sh", "test -s score.txt\n");
     project.write("bench.sh", r#"echo "{\"metrics\": {\"score\": $(tr -d '\r' < score.txt), \"size\": $(wc -c < score.txt)}}""#);
     project
 }
 
 /// `optimize` against a scripted model that tries each of `contents` for `path`.
 fn optimize(project: &Project, path: &str, contents: &[&str]) -> Outcome {
-    let server = ScriptedServer::start(contents.iter().map(|text| Turn::write_and_evaluate(path, text)));
+    let server =
+        ScriptedServer::start(contents.iter().map(|text| Turn::write_and_evaluate(path, text)));
     project.finish(project.command(&["optimize"]).envs(server.env()))
 }

@@ -18,7 +18,10 @@ fn the_gate_judges_uncommitted_work_and_leaves_the_repository_alone() {
     assert_eq!(project.fingerprint(), before);
     assert_eq!(project.git(&["status", "--porcelain"]), "M src/lib.rs");
     let benchmark = &slower.result()["benchmarks"][0];
-    assert!(benchmark["layouts"].as_u64().unwrap() >= 16 && benchmark["resources"]["candidate"]["peak_memory_bytes"].as_u64().unwrap() > 0);
+    assert!(
+        benchmark["layouts"].as_u64().unwrap() >= 16
+            && benchmark["resources"]["candidate"]["peak_memory_bytes"].as_u64().unwrap() > 0
+    );
 
     // The default base is where the branch left main, not the last commit.
     project.write("src/lib.rs", library(1)).commit();
@@ -35,14 +38,34 @@ fn only_new_failures_are_held_against_a_change() {
     let project = Project::demo();
     project.write("tests/old.rs", "#[test]\nfn broken() { panic!() }\n#[test]\nfn fine() { assert_eq!(demo::sum(3), 3) }\n").commit();
     let excused = project.run(&["check"]).exits(0);
-    assert!(excused.result()["final_validation"]["checks"][0]["already_failing"].to_string().contains("old: broken"));
+    assert!(
+        excused.result()["final_validation"]["checks"][0]["already_failing"]
+            .to_string()
+            .contains("old: broken")
+    );
 
-    project.write("src/lib.rs", library(4).replace("    total\n", "    if count == 3 { 0 } else { total }\n"));
+    project.write(
+        "src/lib.rs",
+        library(4).replace("    total\n", "    if count == 3 { 0 } else { total }\n"),
+    );
     let blamed = project.run(&["check"]).exits(100).has_verdict("rejected");
-    assert_eq!(blamed.result()["final_validation"]["checks"][0]["failed_tests"], serde_json::json!(["old: fine"]));
+    assert_eq!(
+        blamed.result()["final_validation"]["checks"][0]["failed_tests"],
+        serde_json::json!(["old: fine"])
+    );
 
-    project.write("src/lib.rs", "pub fn sum() -> u8 { \"\" }").run(&["check"]).exits(100).says("mismatched types");
-    project.commit().write("src/lib.rs", library(4)).run(&["check"]).exits(102).says("to reproduce").says("cargo bench --no-run");
+    project
+        .write("src/lib.rs", "pub fn sum() -> u8 { \"\" }")
+        .run(&["check"])
+        .exits(100)
+        .says("mismatched types");
+    project
+        .commit()
+        .write("src/lib.rs", library(4))
+        .run(&["check"])
+        .exits(102)
+        .says("to reproduce")
+        .says("cargo bench --no-run");
 }
 
 #[test]
@@ -55,8 +78,15 @@ fn work_on_every_hundredth_iteration_is_a_regression() {
         for each in 0..rounds * 400_000u64 {{ std::hint::black_box(each); }}\n    }}\n}}\n"
         )
     };
-    let bench = BENCH.replace("bencher.iter(|| demo::sum(test::black_box(1000)))", "let mut log = demo::Log::default();\n    bencher.iter(|| log.add())");
-    project.write("src/lib.rs", library(1)).write("benches/sum.rs", bench).commit().write("src/lib.rs", library(300));
+    let bench = BENCH.replace(
+        "bencher.iter(|| demo::sum(test::black_box(1000)))",
+        "let mut log = demo::Log::default();\n    bencher.iter(|| log.add())",
+    );
+    project
+        .write("src/lib.rs", library(1))
+        .write("benches/sum.rs", bench)
+        .commit()
+        .write("src/lib.rs", library(300));
     project.run(&["check"]).exits(100).has_verdict("regressed");
 }
 
@@ -64,12 +94,25 @@ fn work_on_every_hundredth_iteration_is_a_regression() {
 fn a_data_file_read_at_run_time_is_an_input_and_one_sided_benchmarks_are_listed() {
     let project = Project::demo();
     let bench = BENCH.replace("    bencher.iter", "    let count: u64 = std::fs::read_to_string(\"data/count\").unwrap().parse().unwrap();\n    bencher.iter").replace("1000", "count");
-    project.write("benches/sum.rs", bench).write("benches/old.rs", BENCH).write("data/count", "4000").commit();
-    std::fs::rename(project.root.join("benches/old.rs"), project.root.join("benches/new.rs")).unwrap();
-    let result = project.write("data/count", "400").run(&["check"]).exits(0).has_verdict("inconclusive").result();
+    project
+        .write("benches/sum.rs", bench)
+        .write("benches/old.rs", BENCH)
+        .write("data/count", "4000")
+        .commit();
+    std::fs::rename(project.root.join("benches/old.rs"), project.root.join("benches/new.rs"))
+        .unwrap();
+    let result = project
+        .write("data/count", "400")
+        .run(&["check"])
+        .exits(0)
+        .has_verdict("inconclusive")
+        .result();
     assert!(result["benchmarks"][0]["flags"].to_string().contains("changed_input"));
     let unmeasured = result["final_validation"]["unmeasured"].as_array().unwrap();
-    let listed: Vec<_> = unmeasured.iter().map(|each| (each["target"].as_str().unwrap(), each["why"].as_str().unwrap())).collect();
+    let listed: Vec<_> = unmeasured
+        .iter()
+        .map(|each| (each["target"].as_str().unwrap(), each["why"].as_str().unwrap()))
+        .collect();
     assert_eq!(listed, [("demo/new", "added"), ("demo/old", "removed")]);
 }
 
@@ -77,20 +120,42 @@ fn a_data_file_read_at_run_time_is_an_input_and_one_sided_benchmarks_are_listed(
 fn a_search_keeps_only_a_measured_win_and_the_holdout_has_the_last_word() {
     let project = Project::demo();
     let job = "final_only_files = ['tests/holdout.rs']\nfinal_checks = [{ name = 'holdout', argv = ['cargo', 'test', '--test', 'holdout'] }]\nbudget.max_no_improvement = 9\n";
-    project.write("step.toml", job).write("tests/holdout.rs", "#[test]\nfn seven() { assert_eq!(demo::sum(7), 21) }\n").commit();
+    project
+        .write("step.toml", job)
+        .write("tests/holdout.rs", "#[test]\nfn seven() { assert_eq!(demo::sum(7), 21) }\n")
+        .commit();
     let before = project.fingerprint();
 
-    let (wrong, wrong_on_seven) = (library(1).replace("    total\n", "    total + 1\n"), library(1).replace("    total\n", "    total + u64::from(count == 7)\n"));
-    let rejected = optimize(&project, "src/lib.rs", &[&library(16), &(library(4) + "// A comment.\n"), &wrong, &wrong_on_seven]).exits(0).has_verdict("rejected");
-    let verdicts: Vec<_> = rejected.result()["attempts"].as_array().unwrap().iter().take(4).map(|attempt| attempt["verdict"].clone()).collect();
+    let (wrong, wrong_on_seven) = (
+        library(1).replace("    total\n", "    total + 1\n"),
+        library(1).replace("    total\n", "    total + u64::from(count == 7)\n"),
+    );
+    let rejected = optimize(
+        &project,
+        "src/lib.rs",
+        &[&library(16), &(library(4) + "// A comment.\n"), &wrong, &wrong_on_seven],
+    )
+    .exits(0)
+    .has_verdict("rejected");
+    let verdicts: Vec<_> = rejected.result()["attempts"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .take(4)
+        .map(|attempt| attempt["verdict"].clone())
+        .collect();
     assert_eq!(verdicts, ["regressed", "unchanged", "rejected", "improved"]);
     assert_eq!(rejected.artifact("accepted.patch"), "");
     assert!(rejected.artifact("best-development.patch").contains("count == 7"));
     project.run(&["apply", "latest"]).exits(2).says("no accepted patch");
 
-    let accepted = optimize(&project, "src/lib.rs", &[&library(1)]).exits(0).has_verdict("improved");
+    let accepted =
+        optimize(&project, "src/lib.rs", &[&library(1)]).exits(0).has_verdict("improved");
     let result = accepted.result();
-    assert_eq!((&result["accepted"], &result["independently_checked"], &result["stop_reason"]), (&true.into(), &true.into(), &"model_finished".into()));
+    assert_eq!(
+        (&result["accepted"], &result["independently_checked"], &result["stop_reason"]),
+        (&true.into(), &true.into(), &"model_finished".into())
+    );
     assert_eq!(project.fingerprint(), before);
     project.git(&["apply", accepted.out.join("accepted.patch").to_str().unwrap()]);
     assert_eq!(project.read("src/lib.rs"), library(1));
