@@ -10,7 +10,7 @@ mod trusted;
 
 pub use finished::{Ending, Finished, excerpt};
 pub use machine::{MachineLock, describe_machine};
-pub use memory::physical_memory;
+pub use memory::{peak_bytes_so_far, physical_memory};
 pub use runtime::block_on;
 pub use supervise::{Limits, folder_bytes, run};
 pub use trusted::trusted_command;

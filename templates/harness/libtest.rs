@@ -25,8 +25,8 @@ pub struct Bencher {
 }
 
 pub mod bench {
-    pub use crate::Bencher;
     pub use crate::libtest::bench::*;
+    pub use crate::Bencher;
 }
 
 impl Bencher {
@@ -48,11 +48,17 @@ impl Bencher {
 pub fn test_main_static(tests: &[&TestDescAndFn]) {
     if !pacer::is_active() {
         let arguments: Vec<String> = std::env::args().collect();
-        return libtest::test_main(&arguments, tests.iter().map(|test| as_plain_test(test)).collect(), None);
+        return libtest::test_main(
+            &arguments,
+            tests.iter().map(|test| as_plain_test(test)).collect(),
+            None,
+        );
     }
     for test in tests {
         if let StaticBenchFn(bench) = test.testfn {
-            if !test.desc.ignore && pacer::wants("step-engineer-lists-libtest", test.desc.name.as_slice()) {
+            if !test.desc.ignore
+                && pacer::wants("step-engineer-lists-libtest", test.desc.name.as_slice())
+            {
                 bench(&mut Bencher { bytes: 0 }).unwrap();
             }
         }
@@ -62,7 +68,9 @@ pub fn test_main_static(tests: &[&TestDescAndFn]) {
 fn as_plain_test(test: &TestDescAndFn) -> libtest::TestDescAndFn {
     let testfn = match test.testfn {
         StaticTestFn(function) => libtest::StaticTestFn(function),
-        StaticBenchFn(bench) => libtest::DynTestFn(Box::new(move || bench(&mut Bencher { bytes: 0 }))),
+        StaticBenchFn(bench) => {
+            libtest::DynTestFn(Box::new(move || bench(&mut Bencher { bytes: 0 })))
+        }
     };
     libtest::TestDescAndFn { desc: test.desc.clone(), testfn }
 }

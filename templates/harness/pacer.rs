@@ -54,7 +54,8 @@ pub fn wants(marker: &str, id: &str) -> bool {
 /// Takes the samples that the parent asks for, prints them and exits.
 /// `routine` runs a number of iterations and gives what the harness measured.
 pub fn run(unit: &str, routine: &mut dyn FnMut(u64) -> f64) -> ! {
-    let pace: Vec<u64> = ::std::env::var(PACE).unwrap().split(' ').map(|word| word.parse().unwrap()).collect();
+    let pace: Vec<u64> =
+        ::std::env::var(PACE).unwrap().split(' ').map(|word| word.parse().unwrap()).collect();
     let (warm_up, iterations, count) = (pace[0], pace[1], pace[2]);
     let mut samples = Vec::with_capacity(count as usize + 32);
     if iterations == 0 {
@@ -119,7 +120,9 @@ fn peak_memory_bytes() -> u64 {
     // On Linux, `getrusage` would count the parent's heap.
     let status = ::std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let line = status.lines().find(|line| line.starts_with("VmHWM:"));
-    let kib = line.and_then(|line| line.split_whitespace().nth(1)).and_then(|kib| kib.parse::<u64>().ok());
+    let kib = line
+        .and_then(|line| line.split_whitespace().nth(1))
+        .and_then(|kib| kib.parse::<u64>().ok());
     kib.map_or(usage()[4] as u64, |kib| kib << 10)
 }
 

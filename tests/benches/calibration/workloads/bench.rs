@@ -3,12 +3,14 @@
 use std::hint::black_box;
 use std::time::Duration;
 
-use criterion::{Criterion, criterion_group, criterion_main};
+use criterion::{criterion_group, criterion_main, Criterion};
 use workloads::*;
 
 fn bench(criterion: &mut Criterion) {
     let alphabet = b"0123456789 eta oin shr 42 ";
-    let text: Vec<u8> = (0..4096u64).map(|at| alphabet[(at * at * 2_654_435_761 >> 7) as usize % alphabet.len()]).collect();
+    let text: Vec<u8> = (0..4096u64)
+        .map(|at| alphabet[(at * at * 2_654_435_761 >> 7) as usize % alphabet.len()])
+        .collect();
     macro_rules! each {
         ($group:expr, $($workload:ident),+) => {$(
             $group.bench_function(stringify!($workload), |bencher| {
@@ -24,7 +26,10 @@ fn bench(criterion: &mut Criterion) {
     each!(swayed, escape, distance, parse, count, index);
     swayed.finish();
     let mut group = criterion.benchmark_group("group");
-    group.sample_size(30).warm_up_time(Duration::from_secs(1)).measurement_time(Duration::from_secs(2));
+    group
+        .sample_size(30)
+        .warm_up_time(Duration::from_secs(1))
+        .measurement_time(Duration::from_secs(2));
     each!(group, multiply, checksum, distance, count);
     group.finish();
 }
