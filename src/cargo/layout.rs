@@ -116,6 +116,14 @@ impl Layouts {
         Ok(())
     }
 
+        /// Draws the same orders of functions as `other`. Each side's layouts stay as random as before, but
+    /// much of their effect then cancels within a pair.
+    pub fn draw_like(&mut self, other: &Self) {
+        if self.ready == 0 {
+            self.seed = other.seed;
+        }
+    }
+
     /// Drops the layouts made so far, so that the next comparison draws new ones.
     pub fn redraw(&mut self) {
         (0..self.ready).for_each(|number| drop(fs::remove_file(self.output(number))));

@@ -171,6 +171,10 @@ impl Comparing<'_> {
         suite_size: usize,
         evaluation: &mut Evaluation,
     ) -> Result<BenchmarkResult> {
+        // The noise floor is that of unrelated layouts, as after a large change.
+        if let (Some(baseline), Some(candidate), false) = (&programs.baseline.layouts, &mut programs.candidate.layouts, self.setup.measures_noise) {
+            candidate.draw_like(baseline);
+        }
         let Sides { baseline, candidate } = &programs;
         let is_same = baseline.identity.is_some()
             && baseline.identity == candidate.identity

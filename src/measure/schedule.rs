@@ -15,8 +15,9 @@ use crate::stats::{Change, Thresholds, spend};
 
 /// The chance that a suite with no real change confirms one.
 const SUITE_ALPHA: f64 = 0.01;
-/// The chance that the interval of an unchanged benchmark misses its true change.
-const SCREEN_ALPHA: f64 = 0.1;
+/// The chance that the interval of an unchanged benchmark misses its true change. Only a miss on one
+/// side can hide a change, so one that just reaches the threshold is called unchanged half as often.
+const SCREEN_ALPHA: f64 = 0.2;
 /// What an accident of layout may be worth when layouts cannot be varied.
 const FIXED_LAYOUT_MARGIN: f64 = 0.1;
 /// Each series gets this many looks however slow the benchmark is.
