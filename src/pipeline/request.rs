@@ -1,7 +1,8 @@
 //! Everything that a front end can ask of a run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::cargo::Scope;
@@ -9,6 +10,9 @@ use crate::job::Job;
 use crate::provider::ProviderOptions;
 use crate::record::{Pipeline, Shard};
 use crate::search::Briefing;
+use crate::workspace::write_atomically;
+
+const FILE_NAME: &str = "request.json";
 
 /// It is stored with its run as `request.json`, so that the run can be made again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -51,6 +55,19 @@ pub struct Request {
     /// A second folder for the artifacts.
     #[serde(skip)]
     pub out: Option<PathBuf>,
+}
+
+impl Request {
+    /// The request that the run in `run_folder` started from.
+    pub fn read(run_folder: &Path) -> Result<Self> {
+        let path = run_folder.join(FILE_NAME);
+        let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(&path)?)?);
+        read().with_context(|| format!("could not read {}", path.display()))
+    }
+
+    pub(super) fn write(&self, run_folder: &Path) -> Result<()> {
+        write_atomically(&run_folder.join(FILE_NAME), serde_json::to_vec_pretty(self)?)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

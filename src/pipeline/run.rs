@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
+use super::gates::Gatekeeper;
 use super::{Located, Request, check, locate, optimize};
 use crate::evaluate::{Evaluator, Setup};
 use crate::failure::Failure;
@@ -13,19 +14,18 @@ use crate::provider::Settings;
 use crate::record::{
     EventKind, EventSink, Exit, FORMAT_VERSION, Pipeline, Provenance, RunHeader, RunResult, Stage,
 };
-use crate::search::Operator;
+use crate::search::{Operator, Proposer};
 use crate::store::{Observer, Recorder, RunStore, write_artifacts};
-use crate::workspace::{
-    Cache, Lane, STATE_FOLDER, Selection, Snapshot, Trees, digest, write_atomically,
-};
+use crate::workspace::{Cache, Lane, STATE_FOLDER, Selection, Snapshot, Trees, digest};
 use crate::{process, sandbox};
 
 /// A run that has a frozen job, an id and a folder, and has done nothing else yet.
 pub struct Run {
-    request: Request,
-    located: Located,
-    settings: Settings,
-    recorder: Recorder,
+    pub(super) request: Request,
+    pub(super) located: Located,
+    pub(super) settings: Settings,
+    pub(super) recorder: Recorder,
+    pub(super) proposer: Option<Box<dyn Proposer + Send>>,
 }
 
 /// What the stages of a run work with.
@@ -38,20 +38,16 @@ pub struct Context<'a> {
     pub selection: Selection,
     pub cancel: &'a CancellationToken,
     pub operator: Option<&'a dyn Operator>,
+    /// Takes the place of the one that the request and the settings call for.
+    pub proposer: Option<&'a dyn Proposer>,
 }
 
 impl Run {
     /// Fails on a bad request, and then stores no run. It still reports the failure in `request.out`.
     pub fn start(request: Request, observer: Observer) -> Result<Self> {
-        let header = RunHeader {
-            run_id: String::new(),
-            pipeline: request.pipeline,
-            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
-            strict: request.strict,
-            shard: request.shard,
-        };
-        let out = request.out.clone();
-        Self::admit(request, header.clone(), observer).inspect_err(|error| {
+        let (header, out) = (header(&request), request.out.clone());
+        let run = locate(&request).and_then(|located| Self::start_at(request, located, observer));
+        run.inspect_err(|error| {
             let mut result = RunResult {
                 format_version: FORMAT_VERSION,
                 header,
@@ -64,24 +60,23 @@ impl Run {
         })
     }
 
-    fn admit(request: Request, header: RunHeader, observer: Observer) -> Result<Self> {
-        let located = locate(&request)?;
-        // The gate and the demo use no model, so a setting for one must not fail them.
-        let needs_model = request.pipeline == Pipeline::Optimize && !request.offline_demo;
-        let settings = Settings::resolve(&request.provider)
-            .or_else(|error| if needs_model { Err(error) } else { Ok(Settings::default()) })?;
+    /// Starts the job that the caller has located, and perhaps vetted, so that it is not read twice.
+    pub fn start_at(request: Request, located: Located, observer: Observer) -> Result<Self> {
+        let settings = settings(&request)?;
         if let Some(out) = &request.out {
             std::fs::create_dir_all(out).map_err(|error| {
                 Failure::usage(format!("cannot make `--out {}`: {error}", out.display()))
             })?;
         }
         let recorder = RunStore::new(&located.source.root, request.runs_dir.as_deref())
-            .start(header, observer)?;
-        write_atomically(
-            &recorder.folder().join("request.json"),
-            serde_json::to_vec_pretty(&request)?,
-        )?;
-        Ok(Self { request, located, settings, recorder })
+            .start(header(&request), observer)?;
+        request.write(recorder.folder())?;
+        Ok(Self { request, located, settings, recorder, proposer: None })
+    }
+
+    /// Searches with `proposer`, in place of a model. The harness judges its candidates all the same.
+    pub fn with_proposer(self, proposer: impl Proposer + Send + 'static) -> Self {
+        Self { proposer: Some(Box::new(proposer)), ..self }
     }
 
     pub fn id(&self) -> String {
@@ -92,14 +87,29 @@ impl Run {
         self.recorder.folder()
     }
 
-    /// Runs every stage. A run that fails is still a result; `Err` means that it could not be stored.
-    /// This blocks, and must not be called from an async task.
+    /// Runs every stage. This blocks, and must not be called from an async task.
+    ///
+    /// A run that fails is still a result. `Err` means that it could not be stored, or that `cancel`
+    /// fired at a gate, which leaves the run parked there. Without an `operator`, the search's gates
+    /// wait for [`deliver`](super::deliver), as the review always does.
     pub fn execute(
         self,
         cancel: &CancellationToken,
         operator: Option<&dyn Operator>,
     ) -> Result<RunResult> {
-        let failure = self.stages(cancel, operator).err().map(|error| {
+        let (cancel, mailbox) = (&cancel.child_token(), self.recorder.mailbox());
+        let gates = Gatekeeper::new(&self.recorder, cancel);
+        let outcome = gates.while_listening(|| {
+            self.stages(cancel, operator.or(Some(&gates)))?;
+            gates.review(&self.located.job)
+        });
+        let result = self.recorder.result();
+        if result.waiting.is_some() && cancel.is_cancelled() && !mailbox.is_cancelled() {
+            let id = result.header.run_id;
+            self.recorder.status("Parked", &format!("`cargo step-engineer answer {id}` goes on"));
+            return Err(Failure::Interrupted.into());
+        }
+        let failure = outcome.err().map(|error| {
             // Ctrl-C reaches git and rustup too, which then fail in their own words.
             if cancel.is_cancelled() {
                 (Exit::Interrupted, Failure::Interrupted.to_string())
@@ -107,14 +117,11 @@ impl Run {
                 (Failure::exit_for(&error), format!("{error:#}"))
             }
         });
-        if failure.is_none() {
-            self.recorder.emit(EventKind::StageStarted { stage: Stage::Report });
-        }
-        self.recorder.finish(failure, self.request.out.as_deref())
+        finish(self.recorder, failure, self.request.out.as_deref())
     }
 
     fn stages(&self, cancel: &CancellationToken, operator: Option<&dyn Operator>) -> Result<()> {
-        let Self { request, located, settings, recorder } = self;
+        let Self { request, located, settings, recorder, proposer } = self;
         recorder.emit(EventKind::StageStarted { stage: Stage::Prepare });
         located.notes.iter().for_each(|note| recorder.note(note));
         sandbox::probe()?;
@@ -143,12 +150,41 @@ impl Run {
             selection,
             cancel,
             operator,
+            proposer: proposer.as_deref().map(|own| own as &dyn Proposer),
         };
         match request.pipeline {
             Pipeline::Check => check::run(&context),
             Pipeline::Optimize => optimize::run(&context),
         }
     }
+}
+
+fn header(request: &Request) -> RunHeader {
+    RunHeader {
+        run_id: String::new(),
+        pipeline: request.pipeline,
+        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+        strict: request.strict,
+        shard: request.shard,
+    }
+}
+
+pub(super) fn settings(request: &Request) -> Result<Settings> {
+    // The gate and the demo use no model, so a setting for one must not fail them.
+    let needs_model = request.pipeline == Pipeline::Optimize && !request.offline_demo;
+    Settings::resolve(&request.provider)
+        .or_else(|error| if needs_model { Err(error) } else { Ok(Settings::default()) })
+}
+
+pub(super) fn finish(
+    recorder: Recorder,
+    failure: Option<(Exit, String)>,
+    copy_to: Option<&Path>,
+) -> Result<RunResult> {
+    if failure.is_none() {
+        recorder.emit(EventKind::StageStarted { stage: Stage::Report });
+    }
+    recorder.finish(failure, copy_to)
 }
 
 impl<'a> Context<'a> {

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BaselineFigure, Evaluation, Exit, Provenance, RunHeader, StopReason, Usage};
+use super::{
+    Answer, BaselineFigure, Evaluation, Exit, Prompt, Provenance, RunHeader, StopReason, Usage,
+};
 
 /// One line of `events.jsonl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -84,6 +86,19 @@ pub enum EventKind {
         accepted: bool,
         independently_checked: bool,
     },
+    /// The run waits, and its clock stops.
+    GateOpened {
+        prompt: Prompt,
+    },
+    GateAnswered {
+        answer: Answer,
+    },
+    /// A run that failed, or that outlived its process at a gate, goes through its stages again.
+    RunReopened {
+        guidance: Option<String>,
+    },
+    /// The operator leaves a failed validation as it is.
+    RecoveryStopped,
     /// `failure` is set when the run could not complete.
     RunFinished {
         failure: Option<Exit>,
@@ -103,6 +118,19 @@ pub enum Stage {
     Validate,
     Review,
     Report,
+}
+
+impl Stage {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Prepare => "prepare",
+            Self::Baseline => "baseline",
+            Self::Search => "search",
+            Self::Validate => "validate",
+            Self::Review => "review",
+            Self::Report => "report",
+        }
+    }
 }
 
 /// Where the library sends its events.

@@ -3,6 +3,7 @@
 mod benchmark;
 mod evaluation;
 mod event;
+mod gate;
 mod result;
 mod usage;
 
@@ -12,9 +13,10 @@ pub use evaluation::{
     RejectionKind, Timings, Verdict,
 };
 pub use event::{Event, EventKind, EventSink, Stage};
+pub use gate::{Answer, Exchange, LoopDecision, Prompt, PromptKind, ReviewDecision};
 pub use result::{
-    Attempt, BaselineFigure, Exit, Pipeline, Provenance, RunHeader, RunResult, Shard, Status,
-    StopReason,
+    Attempt, BaselineFigure, Exit, Pipeline, Provenance, RunHeader, RunResult, RunState, Shard,
+    Status, StopReason,
 };
 pub use usage::Usage;
 

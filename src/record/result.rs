@@ -4,7 +4,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BenchmarkResult, Evaluation, Event, EventKind, Stage, Usage, Verdict};
+use super::{
+    Answer, BenchmarkResult, Evaluation, Event, EventKind, Exchange, Prompt, ReviewDecision, Stage,
+    Usage, Verdict,
+};
 
 /// The contents of `result.json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,7 +20,22 @@ pub struct RunResult {
     pub stage: Option<Stage>,
     #[schemars(with = "String")]
     pub started_at: Timestamp,
+    /// Without `waited_seconds`.
     pub elapsed_seconds: f64,
+    /// The time spent at gates, and between a failure and its retry.
+    #[serde(default)]
+    pub waited_seconds: f64,
+    /// The prompt that the run waits at.
+    pub waiting: Option<Prompt>,
+    /// The gates that were answered.
+    #[serde(default)]
+    pub gates: Vec<Exchange>,
+    /// How many times the run went through its stages again.
+    #[serde(default)]
+    pub reopened: u32,
+    /// Whether the operator ruled out another attempt after a failed validation.
+    #[serde(default)]
+    pub recovery_stopped: bool,
     /// The job's name.
     pub job: String,
     pub objective: String,
@@ -70,6 +88,23 @@ pub enum Pipeline {
     Optimize,
 }
 
+impl Pipeline {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Check => "check",
+            Self::Optimize => "optimize",
+        }
+    }
+
+    pub fn stages(self) -> &'static [Stage] {
+        use Stage::{Baseline, Prepare, Report, Review, Search, Validate};
+        match self {
+            Self::Check => &[Prepare, Baseline, Validate, Report],
+            Self::Optimize => &[Prepare, Baseline, Search, Validate, Review, Report],
+        }
+    }
+}
+
 /// Part `index` of `count`, from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Shard {
@@ -88,6 +123,25 @@ pub enum Status {
     Failed,
     /// It was cancelled or killed.
     Interrupted,
+}
+
+/// A run's standing, for a program that drives it. `succeeded` does not mean that a patch was accepted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunState {
+    #[default]
+    Created,
+    /// A run that waits at a gate is still running.
+    Running,
+    Succeeded,
+    /// It could not complete, or validation or review said no.
+    Failed,
+}
+
+impl RunState {
+    pub fn is_terminal(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
 }
 
 /// What was compared, where, and how to do it again.
@@ -193,12 +247,39 @@ impl RunResult {
         if self.accepted { &self.best_patch } else { "" }
     }
 
+    pub fn state(&self) -> RunState {
+        let was_turned_down = self.header.pipeline == Pipeline::Optimize
+            && self.final_validation.is_some()
+            && !self.accepted;
+        match self.status {
+            Status::Running if self.stage.is_none() => RunState::Created,
+            Status::Running => RunState::Running,
+            Status::Finished if self.exit == Exit::Success && !was_turned_down => {
+                RunState::Succeeded
+            }
+            _ => RunState::Failed,
+        }
+    }
+
+    /// Whether a search's best candidate came to final validation, and failed it.
+    pub fn failed_validation(&self) -> bool {
+        self.header.pipeline == Pipeline::Optimize
+            && self.final_validation.as_ref().is_some_and(|last| last.verdict != Verdict::Improved)
+    }
+
     /// Folds in the next event.
     pub fn apply(&mut self, event: &Event) {
         if matches!(event.kind, EventKind::RunStarted { .. }) {
             self.started_at = event.at;
         }
-        self.elapsed_seconds = event.at.duration_since(self.started_at).as_secs_f64();
+        let age = event.at.duration_since(self.started_at).as_secs_f64();
+        if self.waiting.is_some()
+            || matches!(event.kind, EventKind::RunReopened { .. } | EventKind::RecoveryStopped)
+        {
+            self.waited_seconds = age - self.elapsed_seconds;
+        } else {
+            self.elapsed_seconds = age - self.waited_seconds;
+        }
         match &event.kind {
             EventKind::RunStarted { format_version, header } => {
                 self.format_version = *format_version;
@@ -244,6 +325,14 @@ impl RunResult {
                 self.holdout_attempts += u32::from(*independently_checked);
                 self.judge(evaluation);
             }
+            EventKind::GateOpened { prompt } => {
+                // A patch under review is not accepted yet.
+                self.accepted = false;
+                self.waiting = Some(prompt.clone());
+            }
+            EventKind::GateAnswered { answer } => self.take_answer(answer),
+            EventKind::RunReopened { .. } => self.reopen(),
+            EventKind::RecoveryStopped => self.recovery_stopped = true,
             EventKind::RunFinished { failure, error } => self.finish(*failure, error.clone()),
             EventKind::Note { .. }
             | EventKind::Status { .. }
@@ -267,6 +356,7 @@ impl RunResult {
     /// Ends the run, and settles its status and exit code.
     pub fn finish(&mut self, failure: Option<Exit>, error: Option<String>) {
         self.error = error;
+        self.waiting = None;
         let Some(exit) = failure else {
             self.status = Status::Finished;
             self.exit = if self.fails_gate() { Exit::GateFailed } else { Exit::Success };
@@ -284,6 +374,38 @@ impl RunResult {
         if self.header.pipeline == Pipeline::Optimize {
             self.stop_reason.get_or_insert(stop_reason);
         }
+    }
+
+    fn take_answer(&mut self, answer: &Answer) {
+        let Some(prompt) = self.waiting.take() else { return };
+        if let Answer::ArtifactBacked { decision, text } = answer {
+            let is_approved = *decision == ReviewDecision::Accept;
+            self.accepted =
+                is_approved && self.final_validation.is_some() && !self.failed_validation();
+            let verb = if is_approved { "accepted" } else { "rejected" };
+            let remark = text.as_ref().map_or_else(|| ".".to_owned(), |text| format!(": {text}"));
+            self.notes.push(format!("The patch was {verb} in review{remark}"));
+        }
+        self.gates.push(Exchange { prompt, answer: answer.clone() });
+    }
+
+    /// Forgets the verdict. What was spent and tried, on the holdout too, still counts.
+    fn reopen(&mut self) {
+        *self = Self {
+            status: Status::Running,
+            stage: None,
+            reopened: self.reopened + 1,
+            verdict: Verdict::default(),
+            accepted: false,
+            stop_reason: None,
+            independently_checked: false,
+            final_validation: None,
+            relative_improvement: 0.0,
+            benchmarks: Vec::new(),
+            error: None,
+            exit: Exit::default(),
+            ..std::mem::take(self)
+        };
     }
 
     fn fails_gate(&self) -> bool {

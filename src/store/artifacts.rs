@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::BEST_PATCH;
+use super::{BEST_PATCH, RESULT};
 use crate::record::{Evaluation, RunResult};
 use crate::report;
 use crate::workspace::write_atomically;
@@ -27,7 +27,7 @@ pub fn write_artifacts(
         ("report.md", report::markdown(result)),
         ("report.html", report::html(result)),
         ("junit.xml", report::junit(result)),
-        ("result.json", serde_json::to_string_pretty(result)? + "\n"),
+        (RESULT, serde_json::to_string_pretty(result)? + "\n"),
     ];
     files.iter().try_for_each(|(name, contents)| write_atomically(&folder.join(name), contents))
 }

@@ -8,7 +8,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::{BEST_PATCH, EVENTS, MANIFEST, RunSummary, SUMMARY, SourceManifest, write_artifacts};
+use super::{
+    BEST_PATCH, EVENTS, MANIFEST, Mailbox, RESULT, RunSummary, SUMMARY, SourceManifest,
+    write_artifacts,
+};
 use crate::record::{Evaluation, Event, EventKind, EventSink, Exit, RunResult};
 use crate::workspace::write_atomically;
 
@@ -36,16 +39,21 @@ impl Recorder {
         let log = File::options().append(true).create_new(true).open(folder.join(EVENTS))?;
         log.lock()?;
         SourceManifest::default().write(&folder)?;
-        Ok(Self {
+        Ok(Self::after(&[], log, folder, observer))
+    }
+
+    /// Goes on from `events`, which are those in the locked `log`.
+    pub(super) fn after(events: &[Event], log: File, folder: PathBuf, observer: Observer) -> Self {
+        let (result, evaluations) = (RunResult::from_events(events), evaluations_in(events));
+        Self {
             folder,
             observer,
-            state: Mutex::new(State {
-                log,
-                result: RunResult::default(),
-                evaluations: Vec::new(),
-                error: None,
-            }),
-        })
+            state: Mutex::new(State { log, result, evaluations, error: None }),
+        }
+    }
+
+    pub fn mailbox(&self) -> Mailbox {
+        Mailbox::of(&self.folder)
     }
 
     pub fn folder(&self) -> &Path {
@@ -99,6 +107,10 @@ impl Recorder {
                 format!("could not write {}", self.folder.join(EVENTS).display())
             });
         }
+        if matches!(event.kind, EventKind::RunReopened { .. }) {
+            // Its presence says that the run is over. A killed run has none.
+            let _ = fs::remove_file(self.folder.join(RESULT));
+        }
         match &event.kind {
             EventKind::BestSaved { patch, .. } => {
                 state.log.sync_data()?;
@@ -113,6 +125,14 @@ impl Recorder {
             ),
         }
     }
+}
+
+pub(super) fn evaluations_in(events: &[Event]) -> Vec<Evaluation> {
+    let evaluation = |event: &Event| match &event.kind {
+        EventKind::CandidateEvaluated { evaluation } => Some(Evaluation::clone(evaluation)),
+        _ => None,
+    };
+    events.iter().filter_map(evaluation).collect()
 }
 
 impl EventSink for Recorder {

@@ -2,25 +2,31 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::recorder::Observer;
-use super::{EVENTS, Recorder, SUMMARY, write_artifacts};
+use super::recorder::{Observer, evaluations_in};
+use super::{EVENTS, Mailbox, Recorder, SUMMARY, write_artifacts};
 use crate::failure::Failure;
 use crate::record::{
-    Event, EventKind, EventSink, Exit, FORMAT_VERSION, Pipeline, RunHeader, RunResult, Stage,
-    Status, Verdict,
+    Event, EventKind, EventSink, Exit, FORMAT_VERSION, Pipeline, Prompt, RunHeader, RunResult,
+    RunState, Stage, Status, Verdict,
 };
 use crate::workspace::STATE_FOLDER;
+
+/// A reader holds a log's lock for an instant, and so does a run that has just ended.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A folder of runs.
 #[derive(Clone, Debug)]
 pub struct RunStore {
     folder: PathBuf,
+    /// Whether a run whose process ended at a gate still counts as running.
+    keeps_parked: bool,
 }
 
 /// The contents of `status.json`: enough to list a run without reading its events.
@@ -36,6 +42,11 @@ pub struct RunSummary {
     pub verdict: Verdict,
     pub accepted: bool,
     pub relative_improvement: f64,
+    #[serde(default)]
+    pub state: RunState,
+    #[serde(default)]
+    pub reopened: u32,
+    pub waiting: Option<Prompt>,
 }
 
 impl RunSummary {
@@ -50,6 +61,9 @@ impl RunSummary {
             verdict: result.verdict,
             accepted: result.accepted && result.status == Status::Finished,
             relative_improvement: result.relative_improvement,
+            state: result.state(),
+            reopened: result.reopened,
+            waiting: result.waiting.clone(),
         }
     }
 }
@@ -57,7 +71,15 @@ impl RunSummary {
 impl RunStore {
     /// The runs of the project at `root`, or those in `chosen`.
     pub fn new(root: &Path, chosen: Option<&Path>) -> Self {
-        Self { folder: chosen.map_or_else(|| root.join(STATE_FOLDER).join("runs"), Path::to_owned) }
+        Self {
+            folder: chosen.map_or_else(|| root.join(STATE_FOLDER).join("runs"), Path::to_owned),
+            keeps_parked: true,
+        }
+    }
+
+    /// The same runs, with those that are parked at a gate taken as interrupted, and so as resumable.
+    pub fn without_parking(&self) -> Self {
+        Self { keeps_parked: false, ..self.clone() }
     }
 
     pub fn folder(&self) -> &Path {
@@ -104,6 +126,38 @@ impl RunStore {
         Ok(recorder)
     }
 
+    /// Takes over the log of run `id`, to add to it. `None` means that a process still writes it.
+    pub fn reopen(&self, id: &str, observer: Observer) -> Result<Option<Recorder>> {
+        let folder = self.folder.join(id);
+        let path = folder.join(EVENTS);
+        anyhow::ensure!(
+            !folder.is_symlink() && !path.is_symlink(),
+            "{} is behind a link, which could lead our writes anywhere",
+            path.display()
+        );
+        let log = File::options().append(true).open(&path)?;
+        let asked = Instant::now();
+        while log.try_lock().is_err() {
+            if asked.elapsed() > LOCK_PATIENCE {
+                return Ok(None);
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        let last_end = fs::read(&path)?.iter().rposition(|&byte| byte == b'\n');
+        log.set_len(last_end.map_or(0, |at| at as u64 + 1))?;
+        self.mailbox(id).clear()?;
+        Ok(Some(Recorder::after(&self.events(id)?, log, folder, observer)))
+    }
+
+    pub fn mailbox(&self, id: &str) -> Mailbox {
+        Mailbox::of(&self.folder.join(id))
+    }
+
+    /// Whether a process is at work on run `id`, or waits at its gate.
+    pub fn is_live(&self, id: &str) -> bool {
+        is_live(&self.folder.join(id))
+    }
+
     /// Every run's id, newest first.
     fn ids(&self) -> Vec<String> {
         let mut ids: Vec<String> = fs::read_dir(&self.folder)
@@ -118,10 +172,16 @@ impl RunStore {
 
     /// Every run, newest first.
     pub fn list(&self) -> Vec<RunSummary> {
-        self.ids().iter().filter_map(|id| self.summary(id)).collect()
+        self.newest_first().collect()
     }
 
-    fn summary(&self, id: &str) -> Option<RunSummary> {
+    /// Reads each run's status only when its turn comes.
+    pub fn newest_first(&self) -> impl Iterator<Item = RunSummary> {
+        self.ids().into_iter().filter_map(|id| self.summary(&id))
+    }
+
+    /// Run `id` in brief. Like every method that takes an id, it expects one that [`Self::resolve`] gave.
+    pub fn summary(&self, id: &str) -> Option<RunSummary> {
         let folder = self.folder.join(id);
         let stored: RunSummary =
             serde_json::from_slice(&fs::read(folder.join(SUMMARY)).ok()?).ok()?;
@@ -175,29 +235,28 @@ impl RunStore {
 
     /// The result of run `id`, so far. A run that was killed comes back as interrupted.
     pub fn load(&self, id: &str) -> Result<RunResult> {
+        Ok(self.load_with_events(id)?.0)
+    }
+
+    /// As [`Self::load`], with the very events that gave the result.
+    pub fn load_with_events(&self, id: &str) -> Result<(RunResult, Vec<Event>)> {
         // Asked first, so that a run which ends in between is not taken for a killed one.
         let is_live = is_live(&self.folder.join(id));
-        let mut result = RunResult::from_events(&self.events(id)?);
-        if result.status == Status::Running && !is_live {
+        let events = self.events(id)?;
+        let mut result = RunResult::from_events(&events);
+        let is_parked = self.keeps_parked && result.waiting.is_some();
+        if result.status == Status::Running && !is_live && !is_parked {
             result.finish(
                 Some(Exit::Interrupted),
                 Some("the process was killed before it finished".to_owned()),
             );
         }
-        Ok(result)
+        Ok((result, events))
     }
 
     /// Writes the artifacts of run `id` into `folder`.
     pub fn render(&self, id: &str, folder: &Path) -> Result<()> {
-        let evaluation = |event: Event| match event.kind {
-            EventKind::CandidateEvaluated { evaluation } => Some(*evaluation),
-            _ => None,
-        };
-        write_artifacts(
-            folder,
-            &self.load(id)?,
-            &self.events(id)?.into_iter().filter_map(evaluation).collect::<Vec<_>>(),
-        )
+        write_artifacts(folder, &self.load(id)?, &evaluations_in(&self.events(id)?))
     }
 }
 

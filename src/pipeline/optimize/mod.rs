@@ -28,7 +28,10 @@ const MAX_RESERVE: f64 = 0.4;
 pub fn run(context: &Context) -> Result<()> {
     let Context { request, located, recorder, .. } = context;
     let job = &located.job;
-    let proposer = proposer(context)?;
+    let proposer = match context.proposer {
+        Some(own) => own,
+        None => &*proposer(context)?,
+    };
     let (trees, snapshot) = context.snapshot()?;
     let hidden = Globs::new(&located.folder, &job.final_only_files)?;
     let withheld: Updates = trees
@@ -80,7 +83,7 @@ pub fn run(context: &Context) -> Result<()> {
         operator: context.operator,
         briefing: request.briefing.clone(),
     };
-    let Some(best) = search.run(&*proposer)?.best else { return Ok(()) };
+    let Some(best) = search.run(proposer)?.best else { return Ok(()) };
 
     recorder.emit(EventKind::StageStarted { stage: Stage::Validate });
     let evaluation = lab.validate(&best.edits, &withheld)?;

@@ -1,0 +1,16 @@
+//! The tools that agents call, and the ways to reach them: MCP on stdio and HTTP, or a model's own tool loop.
+
+mod arguments;
+mod bridge;
+mod http;
+mod resources;
+mod server;
+mod table;
+mod token;
+mod tool;
+
+pub use bridge::{ToolBridge, ToolFormat};
+pub use http::{DEFAULT_PORT, HttpHost};
+pub use server::McpServer;
+pub use token::Token;
+pub use tool::{Effect, Tool};

@@ -1,0 +1,201 @@
+//! Both sides of a gate: the run that waits, and whoever answers or cancels it.
+//!
+//! A prompt is an event, so it outlives the process. The answer comes through the run's mailbox,
+//! so any process can give it.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use tokio_util::sync::CancellationToken;
+
+use super::Refusal;
+use super::run::finish;
+use crate::failure::Failure;
+use crate::job::{Gate, Job};
+use crate::record::{
+    Answer, EventKind, EventSink, Exit, LoopDecision, Prompt, PromptKind, Stage, Status,
+};
+use crate::search::{Operator, StallDecision};
+use crate::store::{BEST_PATCH, Observer, Recorder, RunStore};
+
+const MAX_WORDS_CHARACTERS: usize = 4000;
+const ANSWER_INTERVAL: Duration = Duration::from_millis(25);
+/// Seldom, because this goes on during measurements.
+const CANCEL_INTERVAL: Duration = Duration::from_millis(250);
+/// How long a sender waits to see its message take effect. The message stays posted afterwards.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(super) struct Gatekeeper<'a> {
+    recorder: &'a Recorder,
+    cancel: &'a CancellationToken,
+    /// Attempts that run side by side ask one at a time.
+    turn: Mutex<()>,
+}
+
+impl<'a> Gatekeeper<'a> {
+    pub fn new(recorder: &'a Recorder, cancel: &'a CancellationToken) -> Self {
+        Self { recorder, cancel, turn: Mutex::new(()) }
+    }
+
+    /// Does `work`, and cancels it if the mailbox says so.
+    pub fn while_listening<T>(&self, work: impl FnOnce() -> T) -> T {
+        let mailbox = self.recorder.mailbox();
+        thread::scope(|scope| {
+            let (_working, done) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                while done.recv_timeout(CANCEL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    if mailbox.is_cancelled() {
+                        self.cancel.cancel();
+                    }
+                }
+            });
+            work()
+        })
+    }
+
+    /// Only a patch that passed final validation comes to review.
+    pub fn review(&self, job: &Job) -> Result<()> {
+        let result = self.recorder.result();
+        if !result.accepted || !job.gates.contains(&Gate::Review) {
+            return Ok(());
+        }
+        self.recorder.emit(EventKind::StageStarted { stage: Stage::Review });
+        let gain = crate::units::percent(result.relative_improvement);
+        let message = format!(
+            "The patch passed final validation with a gain of {gain}. Read {BEST_PATCH}, then accept or reject it."
+        );
+        self.wait(PromptKind::ArtifactBacked, message).map(drop)
+    }
+
+    fn wait(&self, kind: PromptKind, message: String) -> Result<Answer> {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.cancel.is_cancelled() {
+            bail!(Failure::Interrupted);
+        }
+        let (result, mailbox) = (self.recorder.result(), self.recorder.mailbox());
+        // A prompt that was cancelled has no answer, and its number must not come again.
+        let id = format!("prompt-{}", result.gates.len() + result.reopened as usize + 1);
+        let hint = format!("`cargo step-engineer answer {}`", result.header.run_id);
+        self.recorder.status("Waiting", &format!("for {hint}: {message}"));
+        self.recorder
+            .emit(EventKind::GateOpened { prompt: Prompt { id: id.clone(), kind, message } });
+        while !self.cancel.is_cancelled() {
+            if let Some(answer) = mailbox.answer_to(&id) {
+                self.recorder.emit(EventKind::GateAnswered { answer: answer.clone() });
+                return Ok(answer);
+            }
+            thread::sleep(ANSWER_INTERVAL);
+        }
+        bail!(Failure::Interrupted)
+    }
+}
+
+impl Operator for Gatekeeper<'_> {
+    fn ask(&self, question: &str) -> Result<String> {
+        let question = question.chars().take(MAX_WORDS_CHARACTERS).collect();
+        Ok(self.wait(PromptKind::FreeText, question)?.words().unwrap_or_default().to_owned())
+    }
+
+    fn stalled(&self) -> Result<StallDecision> {
+        let message =
+            "The search has stopped improving. Extend it, continue to validation, or abandon it.";
+        match self.wait(PromptKind::FeedbackLoopDecision, message.to_owned())? {
+            Answer::FeedbackLoopDecision { decision, .. } => Ok(match decision {
+                LoopDecision::Extend => StallDecision::Extend,
+                LoopDecision::Continue => StallDecision::Continue,
+                LoopDecision::Abandon => StallDecision::Abandon,
+            }),
+            _ => bail!("a stalled search got an answer of another kind"),
+        }
+    }
+}
+
+/// What came of an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Taken,
+    /// The run's process is gone, and there is work left. [`Continuation::after_gate`](super::Continuation::after_gate) does it.
+    NeedsProcess,
+}
+
+/// Answers the prompt called `prompt_id`, and returns once the run has moved on.
+pub fn deliver(
+    store: &RunStore,
+    id: &str,
+    prompt_id: &str,
+    answer: &Answer,
+    observer: Observer,
+) -> Result<Delivery, Refusal> {
+    let prompt = store.load(id)?.waiting.ok_or_else(|| not_waiting(id))?;
+    if prompt.id != prompt_id || prompt.kind != answer.kind() {
+        return Err(Refusal::invalid(format!(
+            "that does not answer the pending prompt, {}",
+            serde_json::json!(prompt)
+        )));
+    }
+    require_short(answer.words())?;
+    if store.is_live(id) && !store.mailbox(id).answer(prompt_id, answer)? {
+        return Err(not_waiting(id));
+    }
+    let is_pending = || store.summary(id).is_some_and(|run| run.waiting.as_ref() == Some(&prompt));
+    wait_while(|| is_pending() && store.is_live(id));
+    if store.is_live(id) || !is_pending() {
+        return Ok(Delivery::Taken);
+    }
+    let failure = match answer {
+        Answer::ArtifactBacked { .. } => None,
+        Answer::FeedbackLoopDecision { decision: LoopDecision::Abandon, .. } => Some(interrupted()),
+        _ => return Ok(Delivery::NeedsProcess),
+    };
+    let recorder = store.reopen(id, observer)?;
+    let recorder = recorder
+        .filter(|recorder| recorder.result().waiting == Some(prompt))
+        .ok_or_else(|| not_waiting(id))?;
+    recorder.emit(EventKind::GateAnswered { answer: answer.clone() });
+    finish(recorder, failure, None)?;
+    Ok(Delivery::Taken)
+}
+
+/// Ends run `id`, whichever process has it, and returns once it has ended. A finished run stays as it is.
+pub fn cancel(store: &RunStore, id: &str, observer: Observer) -> Result<()> {
+    let is_running = || store.summary(id).is_some_and(|run| run.status == Status::Running);
+    if is_running() && store.is_live(id) {
+        store.mailbox(id).cancel()?;
+        wait_while(|| store.is_live(id));
+    }
+    if is_running()
+        && !store.is_live(id)
+        && let Some(recorder) = store.reopen(id, observer)?
+        && recorder.result().status == Status::Running
+    {
+        finish(recorder, Some(interrupted()), None)?;
+    }
+    Ok(())
+}
+
+fn interrupted() -> (Exit, String) {
+    (Exit::Interrupted, Failure::Interrupted.to_string())
+}
+
+fn wait_while(condition: impl Fn() -> bool) {
+    let started = Instant::now();
+    while condition() && started.elapsed() < PATIENCE {
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+fn not_waiting(id: &str) -> Refusal {
+    Refusal::conflict("not_waiting", format!("run {id} does not wait for that answer"))
+}
+
+pub(super) fn require_short(words: Option<&str>) -> Result<(), Refusal> {
+    if words.is_some_and(|words| words.chars().count() > MAX_WORDS_CHARACTERS) {
+        return Err(Refusal::invalid(format!(
+            "the text may hold {MAX_WORDS_CHARACTERS} characters at most"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,204 @@
+//! More work under a run's own id: after a failure, or after a gate that outlived its process.
+//!
+//! Each way copies the project and measures the baseline again, and ends in a new final validation.
+
+use super::gates::require_short;
+use super::run::settings;
+use super::{Located, Refusal, Request, Run, locate, optimize};
+use crate::job::Budget;
+use crate::provider::ProviderOptions;
+use crate::record::{
+    Answer, EventKind, EventSink, LoopDecision, Pipeline, RunResult, Stage, Status, StopReason,
+};
+use crate::report::fenced;
+use crate::search::{Halt, Proposer, Session};
+use crate::store::{Observer, RunStore};
+
+const MAX_QUOTED_PATCH_BYTES: usize = 16 << 10;
+
+/// Work that is planned and not yet recorded, so that dropping it leaves the run as it was.
+pub struct Continuation {
+    store: RunStore,
+    /// The run as the plan found it.
+    before: RunResult,
+    request: Request,
+    located: Located,
+    answer: Option<Answer>,
+    guidance: Option<String>,
+}
+
+impl Continuation {
+    /// Another attempt at a run that could not complete `stage`, with a fresh budget.
+    pub fn retry(store: &RunStore, id: &str, stage: Stage) -> Result<Self, Refusal> {
+        let before = store.load(id)?;
+        if before.waiting.is_some() {
+            return Err(Refusal::conflict(
+                "hitl_not_retriable",
+                "the run waits at a gate; answer it",
+            ));
+        }
+        if before.failed_validation() {
+            return Err(Refusal::conflict(
+                "manual_recovery_required",
+                "the patch failed final validation, and that is not rolled again; `recover_manual_stage` searches for another",
+            ));
+        }
+        if !matches!(before.status, Status::Failed | Status::Interrupted)
+            || before.stage.unwrap_or(Stage::Prepare) != stage
+        {
+            return Err(Refusal::conflict(
+                "stage_not_failed",
+                format!(
+                    "the run did not break off in `{}`; `rerun` starts the job afresh",
+                    stage.as_str()
+                ),
+            ));
+        }
+        Self::plan(store, id, before)
+    }
+
+    /// Another search after a failed validation, with a fresh budget. The model learns the verdict
+    /// and nothing else of that validation.
+    pub fn recover(store: &RunStore, id: &str, guidance: Option<String>) -> Result<Self, Refusal> {
+        require_short(guidance.as_deref())?;
+        let before = store.load(id)?;
+        require_recoverable(&before)?;
+        let patch = &before.best_patch;
+        let patch = fenced("diff", &patch[..patch.floor_char_boundary(MAX_QUOTED_PATCH_BYTES)]);
+        let mut plan = Self::plan(store, id, before)?;
+        // As the saved best, the failed patch would shut out a correct one that is a little slower.
+        plan.request.briefing.start.clear();
+        plan.request.briefing.guidance = Some(format!(
+            "This patch failed final validation, and is not applied:\n{patch}\n{}",
+            guidance.as_deref().unwrap_or_default()
+        ));
+        Ok(Self { guidance, ..plan })
+    }
+
+    /// Goes on with a parked search, on what is left of its budget.
+    pub fn after_gate(store: &RunStore, id: &str, answer: Answer) -> Result<Self, Refusal> {
+        let before = store.load(id)?;
+        let prompt = before.waiting.clone().filter(|prompt| prompt.kind == answer.kind());
+        let prompt = prompt.ok_or_else(moved_on)?;
+        let mut plan = Self::plan(store, id, before)?;
+        deduct(&mut plan.located.job.budget, &at_last_retry(store, id)?, &plan.before);
+        if let Answer::FreeText { text } = &answer {
+            plan.request.briefing.guidance =
+                Some(format!("You asked: {}\nThe answer: {text}", prompt.message));
+        }
+        Ok(Self { answer: Some(answer), ..plan })
+    }
+
+    fn plan(store: &RunStore, id: &str, before: RunResult) -> Result<Self, Refusal> {
+        let mut request = match before.header.pipeline {
+            Pipeline::Check => Request::read(&store.folder().join(id))?,
+            Pipeline::Optimize => optimize::resume(&store.without_parking(), id)?,
+        };
+        request.runs_dir = Some(store.folder().to_owned());
+        request.briefing.spent = before.usage;
+        // The run's own attempts on the holdout stay in its result, and must not count twice.
+        request.briefing.origin = request.briefing.origin.take().and_then(|mut origin| {
+            origin.holdout_attempts -= before.holdout_attempts;
+            (origin.holdout_attempts > 0).then_some(origin)
+        });
+        let located = locate(&request)?;
+        Ok(Self { store: store.clone(), before, request, located, answer: None, guidance: None })
+    }
+
+    /// The job that will run, read again from its file.
+    pub fn located(&self) -> &Located {
+        &self.located
+    }
+
+    /// Records that the run goes on. [`Run::execute`] then does the work.
+    pub fn start(self, provider: ProviderOptions, observer: Observer) -> Result<Run, Refusal> {
+        let Self { store, before, request, located, answer, guidance } = self;
+        let request = Request { provider, ..request };
+        let settings = settings(&request)?;
+        let progress = |run: &RunResult| (run.reopened, run.waiting.clone(), run.recovery_stopped);
+        let recorder = store
+            .reopen(&before.header.run_id, observer)?
+            .filter(|recorder| progress(&recorder.result()) == progress(&before))
+            .ok_or_else(moved_on)?;
+        let is_search_over = matches!(
+            answer,
+            Some(Answer::FeedbackLoopDecision { decision: LoopDecision::Continue, .. })
+        );
+        if let Some(answer) = answer {
+            recorder.emit(EventKind::GateAnswered { answer });
+        }
+        recorder.emit(EventKind::RunReopened { guidance });
+        let run = Run { request, located, settings, recorder, proposer: None };
+        let name = before.proposer.unwrap_or_default();
+        Ok(if is_search_over { run.with_proposer(Stalled { name }) } else { run })
+    }
+}
+
+/// Stands in for the proposer of a search that was told to go on to validation.
+struct Stalled {
+    name: String,
+}
+
+impl Proposer for Stalled {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn propose(&self, _: &mut Session) -> Result<StopReason, Halt> {
+        Ok(StopReason::NoImprovement)
+    }
+}
+
+/// Leaves a failed validation as it is, for good.
+pub fn stop_recovery(store: &RunStore, id: &str) -> Result<(), Refusal> {
+    require_recoverable(&store.load(id)?)?;
+    let recorder = store.reopen(id, Box::new(|_| {}))?.ok_or_else(moved_on)?;
+    require_recoverable(&recorder.result())?;
+    recorder.emit(EventKind::RecoveryStopped);
+    drop(recorder);
+    Ok(store.render(id, &store.folder().join(id))?)
+}
+
+fn require_recoverable(result: &RunResult) -> Result<(), Refusal> {
+    if result.recovery_stopped {
+        return Err(Refusal::conflict(
+            "recovery_stopped",
+            "recovery was stopped for this run; `rerun` starts the job afresh",
+        ));
+    }
+    if result.status == Status::Running || !result.failed_validation() {
+        return Err(Refusal::conflict(
+            "stage_not_failed",
+            "only a search whose patch failed final validation can be recovered",
+        ));
+    }
+    Ok(())
+}
+
+/// The run as it was when it last got a fresh budget.
+fn at_last_retry(store: &RunStore, id: &str) -> anyhow::Result<RunResult> {
+    let events = store.events(id)?;
+    let retry = events.windows(2).rposition(|pair| {
+        matches!(pair[1].kind, EventKind::RunReopened { .. })
+            && !matches!(pair[0].kind, EventKind::GateAnswered { .. })
+    });
+    Ok(RunResult::from_events(&events[..retry.map_or(0, |at| at + 1)]))
+}
+
+/// Takes from `budget` what the run spent between `from` and `to`. Time starts afresh, since
+/// the baseline and the saved best must be measured again.
+fn deduct(budget: &mut Budget, from: &RunResult, to: &RunResult) {
+    let (old, new) = (from.usage, to.usage);
+    let cost = new.estimated_cost_usd.unwrap_or(0.0) - old.estimated_cost_usd.unwrap_or(0.0);
+    budget.max_model_turns =
+        budget.max_model_turns.saturating_sub(new.model_turns.saturating_sub(old.model_turns));
+    budget.max_tool_calls =
+        budget.max_tool_calls.saturating_sub(new.tool_calls.saturating_sub(old.tool_calls));
+    budget.max_total_tokens =
+        budget.max_total_tokens.saturating_sub(new.total_tokens.saturating_sub(old.total_tokens));
+    budget.max_estimated_cost_usd = (budget.max_estimated_cost_usd - cost).max(0.0);
+}
+
+fn moved_on() -> Refusal {
+    Refusal::conflict("run_changed", "the run has moved on meanwhile; look at it again")
+}

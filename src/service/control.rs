@@ -1,0 +1,221 @@
+//! Starts runs in the background, steers them and ends them.
+
+use std::path::PathBuf;
+use std::sync::MutexGuard;
+use std::thread::{self, JoinHandle};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{JobService, Refusal, Task, lock};
+use crate::pipeline::{self, Continuation, Delivery, Located, Request, Run};
+use crate::record::{Answer, EventKind, Pipeline, Stage, Status};
+use crate::store::{Observer, RunStore};
+
+/// A run that has a thread in this process.
+pub(super) struct Active {
+    id: String,
+    checkout: PathBuf,
+    thread: JoinHandle<()>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Health {
+    pub ok: bool,
+    /// The runs of this server, those that wait at a gate included.
+    pub active_run_ids: Vec<String>,
+    pub active_count: usize,
+    pub max_concurrent: usize,
+    pub slots_available: usize,
+    /// The active runs that are at work.
+    pub active_stage_processes: usize,
+    /// Null: only `maxConcurrent` limits them.
+    pub max_active_stage_processes: Option<usize>,
+}
+
+impl JobService {
+    /// Starts a run in the background, and gives its id.
+    pub fn start(&self, pipeline: Pipeline, task: Task) -> Result<String, Refusal> {
+        self.launch(self.request(pipeline, task)?)
+    }
+
+    /// Starts a new run from the request of run `id`, and gives the new id.
+    pub fn rerun(&self, id: &str) -> Result<String, Refusal> {
+        self.launch(self.stored_request(id)?)
+    }
+
+    fn stored_request(&self, id: &str) -> Result<Request, Refusal> {
+        Request::read(&self.store_of(id)?.folder().join(id))
+            .map_err(|error| Refusal::not_found(format!("{error:#}")))
+    }
+
+    fn launch(&self, request: Request) -> Result<String, Refusal> {
+        let (options, roots) = (&self.shared.options, &self.shared.roots);
+        let located = roots.locate(&request)?;
+        located.require_named_files()?;
+        let folder = located.source.root.join(&located.folder);
+        let store =
+            RunStore::new(roots.around(&folder).unwrap_or(&folder), options.runs_dir.as_deref());
+        let request = Request {
+            provider: options.provider.clone(),
+            offline: options.offline || request.offline,
+            runs_dir: Some(std::path::absolute(store.folder()).map_err(anyhow::Error::from)?),
+            ..request
+        };
+        self.spawn(&located.clone(), || Ok(Run::start_at(request, located, self.observer())?))
+    }
+
+    /// Calls `start` only if there is room, and no other run can take that room meanwhile.
+    fn spawn(
+        &self,
+        located: &Located,
+        start: impl FnOnce() -> Result<Run, Refusal>,
+    ) -> Result<String, Refusal> {
+        let checkout = located.source.root.clone();
+        let mut active = self.active();
+        let limit = self.shared.options.max_concurrent;
+        if self.shared.closing.is_cancelled() {
+            return Err(Refusal::new(503, "closing", "the server is shutting down"));
+        }
+        if active.len() >= limit {
+            let ids: Vec<&str> = active.iter().map(|run| run.id.as_str()).collect();
+            return Err(Refusal::conflict(
+                "busy_capacity",
+                "every slot is taken; wait for a run to end, or cancel one",
+            )
+            .with("activeCount", ids.len())
+            .with("maxConcurrent", limit)
+            .with("activeRunIds", ids));
+        }
+        if let Some(other) = active.iter().find(|run| run.checkout == checkout) {
+            return Err(Refusal::conflict(
+                "busy_checkout",
+                "another run is using this checkout; wait for it, or cancel it",
+            )
+            .with("conflictingRunId", other.id.as_str())
+            .with("conflictingCheckout", checkout.to_string_lossy()));
+        }
+        let (run, closing) = (start()?, self.shared.closing.clone());
+        let id = run.id();
+        let thread = thread::spawn(move || {
+            if let Err(error) = run.execute(&closing, None) {
+                tracing::warn!("a run did not come to its end: {error:#}");
+            }
+        });
+        active.push(Active { id: id.clone(), checkout, thread });
+        Ok(id)
+    }
+
+    /// Whoever has seen a run end must find its slot free, even if its thread lingers.
+    fn active(&self) -> MutexGuard<'_, Vec<Active>> {
+        let mut active = lock(&self.shared.active);
+        active.retain(|run| {
+            !run.thread.is_finished()
+                && self.summary(&run.id).is_ok_and(|run| run.status == Status::Running)
+        });
+        active
+    }
+
+    pub(super) fn is_active(&self, id: &str) -> bool {
+        lock(&self.shared.active).iter().any(|run| run.id == id && !run.thread.is_finished())
+    }
+
+    fn observer(&self) -> Observer {
+        let nudge = self.shared.nudge.clone();
+        Box::new(move |event| {
+            if matches!(
+                event.kind,
+                EventKind::StageStarted { .. }
+                    | EventKind::GateOpened { .. }
+                    | EventKind::GateAnswered { .. }
+                    | EventKind::RunFinished { .. }
+            ) {
+                nudge.send_replace(());
+            }
+        })
+    }
+
+    pub fn health(&self) -> Health {
+        let ids: Vec<String> = self.active().iter().map(|run| run.id.clone()).collect();
+        let max_concurrent = self.shared.options.max_concurrent;
+        let is_at_work = |id: &&String| self.summary(id).is_ok_and(|run| run.waiting.is_none());
+        Health {
+            ok: true,
+            active_count: ids.len(),
+            max_concurrent,
+            slots_available: max_concurrent.saturating_sub(ids.len()),
+            active_stage_processes: ids.iter().filter(is_at_work).count(),
+            max_active_stage_processes: None,
+            active_run_ids: ids,
+        }
+    }
+
+    /// Ends a run, and returns once it has ended. Its saved best stays on disk.
+    pub fn cancel(&self, id: &str) -> Result<(), Refusal> {
+        Ok(pipeline::cancel(self.store_of(id)?, id, self.observer())?)
+    }
+
+    /// Cancels a run, provided that it is at work in `stage`.
+    pub fn abandon(&self, id: &str, stage: Stage) -> Result<(), Refusal> {
+        let run = self.summary(id)?;
+        if run.waiting.is_some() {
+            return Err(Refusal::conflict("stage_waiting", "the run waits at a gate; answer it"));
+        }
+        if run.status != Status::Running || run.stage != Some(stage) {
+            let message = format!("`{}` is not running", stage.as_str());
+            return Err(Refusal::conflict("stage_not_running", message));
+        }
+        self.cancel(id)
+    }
+
+    /// Answers a prompt. A search whose process has ended goes on here, and needs a slot.
+    pub fn answer(&self, id: &str, prompt_id: &str, answer: Answer) -> Result<(), Refusal> {
+        match pipeline::deliver(self.store_of(id)?, id, prompt_id, &answer, self.observer())? {
+            Delivery::Taken => Ok(()),
+            Delivery::NeedsProcess => {
+                self.go_on(id, |store| Continuation::after_gate(store, id, answer))
+            }
+        }
+    }
+
+    /// Tries again a run that broke off in `stage`, and gives the number of the stage's new attempt.
+    pub fn retry(&self, id: &str, stage: Stage) -> Result<usize, Refusal> {
+        let earlier = self.attempts_at(id, stage)?.len();
+        self.go_on(id, |store| Continuation::retry(store, id, stage)).map(|()| earlier + 1)
+    }
+
+    /// Searches again after a failed validation, and gives the number of the next validation.
+    pub fn recover(&self, id: &str, guidance: Option<String>) -> Result<usize, Refusal> {
+        let earlier = self.attempts_at(id, Stage::Validate)?.len();
+        self.go_on(id, |store| Continuation::recover(store, id, guidance)).map(|()| earlier + 1)
+    }
+
+    /// Rules out [`Self::recover`] for this run.
+    pub fn stop_recovery(&self, id: &str) -> Result<(), Refusal> {
+        pipeline::stop_recovery(self.store_of(id)?, id)
+    }
+
+    fn go_on(
+        &self,
+        id: &str,
+        plan: impl FnOnce(&RunStore) -> Result<Continuation, Refusal>,
+    ) -> Result<(), Refusal> {
+        // Planning reads the project, and the job may change between the two looks.
+        self.shared.roots.locate(&self.stored_request(id)?)?;
+        let plan = plan(self.store_of(id)?)?;
+        self.shared.roots.confine(plan.located())?;
+        let provider = self.shared.options.provider.clone();
+        self.spawn(&plan.located().clone(), || plan.start(provider, self.observer())).map(drop)
+    }
+
+    /// Cancels this service's runs, and waits for them. Those at a gate stay parked there.
+    pub fn shutdown(&self) {
+        self.shared.closing.cancel();
+        let active = std::mem::take(&mut *lock(&self.shared.active));
+        for run in active {
+            // A run that panicked reads as killed, which is all that there is to say.
+            let _ = run.thread.join();
+        }
+    }
+}

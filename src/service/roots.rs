@@ -1,0 +1,126 @@
+//! Keeps jobs inside the folders that the service's owner allowed.
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Refusal;
+use crate::failure::Failure;
+use crate::pipeline::{self, JobChoice, Located, Request};
+
+pub(super) struct Roots {
+    folders: Vec<PathBuf>,
+    allow_network: bool,
+}
+
+impl Roots {
+    pub fn new(folders: &[PathBuf], allow_network: bool) -> Result<Self> {
+        let mut real = Vec::new();
+        for folder in folders {
+            let found =
+                folder.canonicalize().ok().filter(|found| found.is_dir()).ok_or_else(|| {
+                    Failure::usage(format!("the root {} is not a folder", folder.display()))
+                })?;
+            if !real.contains(&found) {
+                real.push(found);
+            }
+        }
+        Ok(Self { folders: real, allow_network })
+    }
+
+    pub fn folders(&self) -> &[PathBuf] {
+        &self.folders
+    }
+
+    /// The innermost root that holds `path`, which has no links in it.
+    pub fn around(&self, path: &Path) -> Option<&Path> {
+        let holders = self.folders.iter().filter(|root| path.starts_with(root));
+        holders.max_by_key(|root| root.as_os_str().len()).map(PathBuf::as_path)
+    }
+
+    /// Where `path` really is, if that is allowed. A missing path outside the roots gets the same
+    /// answer as one that exists.
+    pub fn admit(&self, what: &str, path: &Path) -> Result<PathBuf, Refusal> {
+        let full = self.folders.first().map_or_else(|| path.to_owned(), |root| root.join(path));
+        let real = full.ancestors().find_map(|above| {
+            let rest = full.strip_prefix(above).ok()?;
+            let is_plain = rest.components().all(|part| matches!(part, Component::Normal(_)));
+            Some(above.canonicalize().ok().filter(|_| is_plain)?.join(rest).components().collect())
+        });
+        real.filter(|real: &PathBuf| self.around(real).is_some()).ok_or_else(|| {
+            outside(format!(
+                "{what}, {}, is outside the allowed roots; the server's owner can add it with `--allow-root`",
+                path.display()
+            ))
+        })
+    }
+
+    /// Locates the request's job, and reads nothing outside the roots on the way.
+    pub fn locate(&self, request: &Request) -> Result<Located, Refusal> {
+        self.admit("the project", &request.start)?;
+        if let Some(patch) = &request.patch {
+            self.admit("the patch", patch)?;
+        }
+        match &request.job {
+            JobChoice::InProject { .. } => self.admit_job_files(&request.start)?,
+            JobChoice::InFile { path, .. } => drop(self.admit("the job file", path)?),
+            JobChoice::Inline { .. } => {}
+        }
+        let located = pipeline::locate(request)?;
+        self.confine(&located)?;
+        Ok(located)
+    }
+
+    /// A syntax error quotes its line, so a link to a file elsewhere must not be parsed.
+    pub fn admit_job_files(&self, folder: &Path) -> Result<(), Refusal> {
+        let inside = folder.ancestors().filter(|above| self.around(above).is_some());
+        inside
+            .flat_map(|above| ["step.toml", "Cargo.toml"].map(|name| above.join(name)))
+            .try_for_each(|path| self.admit("the job file", &path).map(drop))
+    }
+
+    pub fn confine(&self, located: &Located) -> Result<(), Refusal> {
+        let job = &located.job;
+        let folder = self.admit("the job's folder", &located.source.root.join(&located.folder))?;
+        // Without a list of files, the whole repository is copied.
+        if job.files.is_empty() {
+            self.admit("the job's repository", &located.source.root)?;
+        }
+        for pattern in job.files.iter().chain(&job.include) {
+            let is_fixed = |part: &&str| !part.contains(['*', '?', '[', '{']);
+            let fixed: PathBuf = pattern.trim().split('/').take_while(is_fixed).collect();
+            self.admit("a file of the job", &folder.join(fixed))?;
+        }
+        for path in &job.sandbox.read {
+            let in_home =
+                path.strip_prefix("~").ok().and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+            self.admit("`sandbox.read`", &in_home.unwrap_or_else(|| folder.join(path)))?;
+        }
+        let checks = job.checks.iter().flatten().chain(&job.final_checks).map(|check| &check.argv);
+        let benchmarks = [&job.benchmark].into_iter().chain(&job.final_benchmark);
+        // The sandbox lets a command read its own program, wherever that is.
+        for argv in checks.chain(benchmarks.map(|benchmark| &benchmark.argv)) {
+            let program = argv.first().map(Path::new).filter(|program| program.is_absolute());
+            if let Some(program) = program.filter(|program| !is_on_path(program)) {
+                self.admit("a program that is not on PATH", program)?;
+            }
+        }
+        if job.sandbox.network && !self.allow_network {
+            return Err(outside(
+                "the job sets `sandbox.network`; the server's owner can allow that with `--allow-network`".to_owned(),
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn is_on_path(program: &Path) -> bool {
+    let folder = program.parent().and_then(|folder| folder.canonicalize().ok());
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    folder.is_some()
+        && std::env::split_paths(&path).any(|entry| entry.canonicalize().ok() == folder)
+}
+
+fn outside(message: String) -> Refusal {
+    Refusal::new(403, "outside_roots", message)
+}

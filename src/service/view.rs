@@ -1,0 +1,244 @@
+//! Runs as a program sees them: in a list, in detail, and at a gate.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::evidence::Envelope;
+use super::history::{self, StageAttempt, StageStatus};
+use super::{JobService, Refusal};
+use crate::record::{
+    Exchange, Pipeline, Prompt, PromptKind, RunResult, RunState, Stage, StopReason, Usage, Verdict,
+};
+use crate::report::headline;
+use crate::store::{BEST_PATCH, RunStore, RunSummary};
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunFilter {
+    pub status: Option<RunState>,
+    /// Keep the runs created at or after this ISO 8601 time.
+    #[schemars(with = "Option<String>")]
+    pub since: Option<Timestamp>,
+    /// `optimize` or `check`.
+    pub pipeline: Option<String>,
+    /// Keep only this many, the newest.
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct RunRow {
+    pub run_id: String,
+    pub pipeline_id: Pipeline,
+    pub task_id: String,
+    pub status: RunState,
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+    pub verdict: Verdict,
+    /// Whether `accepted.patch` holds a patch to apply.
+    pub accepted: bool,
+    /// 0.1 is a gain of 10%.
+    pub relative_improvement: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_kind: Option<PromptKind>,
+}
+
+impl From<RunSummary> for RunRow {
+    fn from(run: RunSummary) -> Self {
+        Self {
+            run_id: run.run_id,
+            pipeline_id: run.pipeline,
+            task_id: run.job,
+            status: run.state,
+            created_at: run.started_at,
+            verdict: run.verdict,
+            accepted: run.accepted,
+            relative_improvement: run.relative_improvement,
+            waiting_kind: run.waiting.map(|prompt| prompt.kind),
+        }
+    }
+}
+
+/// A run without its events.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct RunView {
+    #[serde(flatten)]
+    pub row: RunRow,
+    /// The verdict in one line.
+    pub headline: String,
+    pub stages: Vec<StageView>,
+    pub waiting_stage_ids: Vec<Stage>,
+    #[serde(flatten)]
+    pub gate: Option<GateView>,
+    /// The stall that waits for `decide_feedback_loop`.
+    pub active_feedback_loop: Option<Prompt>,
+    /// The stalls that were decided.
+    pub feedback_loops: Vec<Exchange>,
+    pub stop_reason: Option<StopReason>,
+    pub error: Option<String>,
+    /// Without the time at gates.
+    pub elapsed_seconds: f64,
+    /// How many candidates met the withheld checks. Each one makes them a little less independent.
+    pub holdout_attempts: u32,
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct StageView {
+    pub stage_id: Stage,
+    pub status: StageStatus,
+    pub attempts: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub envelope: Option<Envelope>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending_prompt: Option<Prompt>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct GateView {
+    pub waiting_summary: String,
+    pub waiting_prompt_id: String,
+    pub pending_prompt: Prompt,
+    /// The files to read before answering.
+    pub waiting_artifacts: Vec<&'static str>,
+    pub waiting_questions: Vec<String>,
+    pub feedback_loop_id: Option<String>,
+    /// The stage that `extend` goes back to.
+    pub deferred_target: Option<Stage>,
+}
+
+impl From<Prompt> for GateView {
+    fn from(prompt: Prompt) -> Self {
+        let is = |kind| prompt.kind == kind;
+        let is_stall = is(PromptKind::FeedbackLoopDecision);
+        Self {
+            waiting_summary: prompt.message.clone(),
+            waiting_prompt_id: prompt.id.clone(),
+            waiting_artifacts: Vec::from_iter(is(PromptKind::ArtifactBacked).then_some(BEST_PATCH)),
+            waiting_questions: Vec::from_iter(
+                is(PromptKind::FreeText).then(|| prompt.message.clone()),
+            ),
+            feedback_loop_id: is_stall.then(|| prompt.id.clone()),
+            deferred_target: is_stall.then_some(Stage::Search),
+            pending_prompt: prompt,
+        }
+    }
+}
+
+/// A stage that waits for an answer.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Waiting {
+    #[serde(rename = "runId")]
+    pub run_id: String,
+    #[serde(rename = "stageId")]
+    pub stage_id: Stage,
+    pub waiting_kind: PromptKind,
+    #[serde(flatten)]
+    pub gate: GateView,
+}
+
+impl JobService {
+    /// Newest first.
+    pub fn runs(&self, filter: &RunFilter) -> Vec<RunRow> {
+        let is_kept = |run: &RunSummary| {
+            filter.status.is_none_or(|status| run.state == status)
+                && filter.since.is_none_or(|since| run.started_at >= since)
+                && filter.pipeline.as_ref().is_none_or(|name| run.pipeline.as_str() == name)
+        };
+        let limit = filter.limit.unwrap_or(usize::MAX);
+        let of_store = |store| RunStore::newest_first(store).filter(is_kept).take(limit);
+        let mut rows: Vec<RunRow> =
+            self.shared.stores.iter().flat_map(of_store).map(RunRow::from).collect();
+        rows.sort_by(|a, b| b.run_id.cmp(&a.run_id));
+        rows.truncate(limit);
+        rows
+    }
+
+    /// The gates that wait, in run `id` or in every run.
+    pub fn waiting(&self, id: Option<&str>) -> Result<Vec<Waiting>, Refusal> {
+        let runs = match id {
+            Some(id) => vec![self.summary(id)?],
+            None => self.shared.stores.iter().flat_map(RunStore::newest_first).collect(),
+        };
+        let waiting = |run: RunSummary| {
+            let prompt = run.waiting?;
+            let kind = prompt.kind;
+            Some(Waiting {
+                run_id: run.run_id,
+                stage_id: kind.stage(),
+                waiting_kind: kind,
+                gate: prompt.into(),
+            })
+        };
+        Ok(runs.into_iter().filter_map(waiting).collect())
+    }
+
+    /// The run in brief, which costs one small file to read.
+    pub fn summary(&self, id: &str) -> Result<RunSummary, Refusal> {
+        let summary = self.store_of(id)?.summary(id);
+        summary.ok_or_else(|| anyhow::anyhow!("the status of run {id} is damaged").into())
+    }
+
+    /// The whole result, so far.
+    pub fn result(&self, id: &str) -> Result<RunResult, Refusal> {
+        Ok(self.store_of(id)?.load(id)?)
+    }
+
+    /// The stage called `name` in the pipeline of run `id`.
+    pub fn stage(&self, id: &str, name: &str) -> Result<Stage, Refusal> {
+        let stages = self.summary(id)?.pipeline.stages();
+        stages.iter().copied().find(|stage| stage.as_str() == name).ok_or_else(|| {
+            let names: Vec<&str> = stages.iter().map(|stage| stage.as_str()).collect();
+            Refusal::not_found(format!(
+                "run {id} has no stage `{name}`; name one of: {}",
+                names.join(", ")
+            ))
+        })
+    }
+
+    pub(super) fn history(&self, id: &str) -> Result<(RunResult, Vec<StageAttempt>), Refusal> {
+        let (result, events) = self.store_of(id)?.load_with_events(id)?;
+        let attempts = history::attempts(events, &result);
+        Ok((result, attempts))
+    }
+
+    pub fn run(&self, id: &str) -> Result<RunView, Refusal> {
+        let (result, attempts) = self.history(id)?;
+        let stage_view = |&stage: &Stage| {
+            let last = attempts.iter().rfind(|attempt| attempt.stage == stage);
+            let current = last.filter(|attempt| attempt.round == result.reopened);
+            let is_past = result.state().is_terminal() || result.stage > Some(stage);
+            let not_begun = if is_past { StageStatus::Skipped } else { StageStatus::Pending };
+            StageView {
+                stage_id: stage,
+                status: current.map_or(not_begun, |attempt| attempt.status),
+                attempts: last.map_or(0, |attempt| attempt.number),
+                envelope: current.and_then(|attempt| Envelope::of(attempt, &result)),
+                pending_prompt: result
+                    .waiting
+                    .clone()
+                    .filter(|prompt| prompt.kind.stage() == stage),
+            }
+        };
+        let is_stall = |prompt: &Prompt| prompt.kind == PromptKind::FeedbackLoopDecision;
+        Ok(RunView {
+            row: RunSummary::of(&result).into(),
+            headline: headline(&result),
+            stages: result.header.pipeline.stages().iter().map(stage_view).collect(),
+            waiting_stage_ids: result.waiting.iter().map(|prompt| prompt.kind.stage()).collect(),
+            gate: result.waiting.clone().map(GateView::from),
+            active_feedback_loop: result.waiting.filter(is_stall),
+            feedback_loops: result
+                .gates
+                .into_iter()
+                .filter(|gate| is_stall(&gate.prompt))
+                .collect(),
+            stop_reason: result.stop_reason,
+            error: result.error,
+            elapsed_seconds: result.elapsed_seconds,
+            holdout_attempts: result.holdout_attempts,
+            usage: result.usage,
+        })
+    }
+}

@@ -1,0 +1,177 @@
+//! The HTTP host and the console, over a bare socket so that every header is the test's own.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Stdio};
+
+use serde_json::{Value, json};
+
+use super::client::initialize;
+use super::fixture::{ask, priced};
+use crate::provider::scripted::ScriptedServer;
+use crate::support::Project;
+
+pub struct Host {
+    child: Child,
+    address: String,
+    /// What the server printed.
+    pub settings: Value,
+}
+
+impl Host {
+    pub fn start(project: &Project, model: &ScriptedServer, arguments: &[&str]) -> Self {
+        let mut command = project.command(arguments);
+        command.args(["--port=0", "-q", "--message-format=json"]).envs(model.env());
+        if !arguments.contains(&"--no-auth") {
+            command.arg("--token-file").arg(project.home.path().join("token"));
+        }
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let settings: Value = serde_json::from_str(&line).unwrap();
+        let url = settings["mcpServers"]["step-engineer"]["url"].as_str().unwrap();
+        Self { child, address: url.split('/').nth(2).unwrap().to_owned(), settings }
+    }
+
+    /// The headers of a good client.
+    fn headers(&self) -> String {
+        let bearer =
+            self.settings["mcpServers"]["step-engineer"]["headers"]["Authorization"].as_str();
+        format!("Host: {}\r\nAuthorization: {}\r\n", self.address, bearer.unwrap())
+    }
+
+    /// HTTP/1.0, whose replies are not chunked.
+    fn open(&self, route: &str, headers: &str, body: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        let kinds = "Accept: application/json, text/event-stream\r\nContent-Type: application/json";
+        let request = format!(
+            "{route} HTTP/1.0\r\n{headers}{kinds}\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        );
+        // The server may refuse before it has read everything.
+        let _ = stream.write_all(request.as_bytes());
+        stream
+    }
+
+    #[track_caller]
+    fn expect(&self, status: u16, route: &str, headers: &str, body: &str) -> String {
+        let mut reply = Vec::new();
+        let _ = self.open(route, headers, body).read_to_end(&mut reply);
+        let reply = String::from_utf8(reply).unwrap();
+        assert_eq!(
+            reply.split(' ').nth(1),
+            Some(&*status.to_string()),
+            "{route}\n{headers}\n{reply}"
+        );
+        reply
+    }
+
+    fn tool(&self, name: &str, arguments: Value) -> Value {
+        let reply = self.expect(
+            200,
+            &format!("POST /api/tools/{name}"),
+            &self.headers(),
+            &arguments.to_string(),
+        );
+        serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap()
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+}
+
+fn message(method: &str, params: Value) -> String {
+    json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string()
+}
+
+#[test]
+fn every_route_refuses_a_foreign_origin_or_host_and_all_data_needs_the_token() {
+    let (project, model) = (priced(""), ScriptedServer::start([]));
+    let host = Host::start(&project, &model, &["ui"]);
+    let (good, bare) = (host.headers(), format!("Host: {}\r\n", host.address));
+    let private = [
+        "POST /mcp",
+        "GET /mcp",
+        "DELETE /mcp",
+        "GET /views/runs",
+        "GET /views/runs/x",
+        "POST /api/tools/get_health",
+    ];
+    for route in
+        private.iter().chain(&["GET /", "GET /console.js", "GET /api/health", "GET /missing"])
+    {
+        for origin in ["http://evil.test", "null", "http://localhost.evil.test"] {
+            host.expect(403, route, &format!("{good}Origin: {origin}\r\n"), "");
+        }
+        host.expect(403, route, &good.replace("127.0.0.1", "evil.test"), "");
+        host.expect(403, route, good.split_once('\n').unwrap().1, "");
+    }
+    for route in private {
+        host.expect(401, route, &bare, "");
+        host.expect(401, route, &good.replace("Bearer ", "Bearer 0"), "");
+    }
+    assert!(host.expect(200, "GET /api/health", &bare, "").ends_with(r#"{"ok":true}"#));
+    for route in ["POST /mcp", "POST /api/tools/get_health"] {
+        host.expect(413, route, &good, &" ".repeat((2 << 20) + 1));
+    }
+
+    let token = project.home.path().join("token");
+    assert_eq!(token.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    std::fs::set_permissions(&token, PermissionsExt::from_mode(0o644)).unwrap();
+    project
+        .run(&["ui", "--port=0", "--token-file", token.to_str().unwrap()])
+        .exits(2)
+        .says("other users");
+}
+
+#[test]
+fn a_session_gets_updates_on_its_get_stream_and_the_console_keeps_text_as_text() {
+    let (project, model) =
+        (priced(r#"gates = ["questions"]"#), ScriptedServer::start([ask("<img src=x>")]));
+    let host = Host::start(&project, &model, &["ui"]);
+    let id =
+        host.tool("start_run", json!({ "pipeline": "optimize", "task_path": "." }))["runId"].take();
+    host.tool("wait_run", json!({ "runId": id, "timeout_ms": 240_000 }));
+    let id = id.as_str().unwrap();
+    let view = host.expect(200, &format!("GET /views/runs/{id}"), &host.headers(), "");
+    assert!(view.contains("&lt;img src=x&gt;") && !view.contains("<img"), "{view}");
+    assert!(host.expect(200, "GET /views/runs", &host.headers(), "").contains("needs an answer"));
+
+    let reply =
+        host.expect(200, "POST /mcp", &host.headers(), &message("initialize", initialize()));
+    let session = reply.lines().find(|line| line.starts_with("mcp-session-id")).unwrap();
+    let headers = format!("{}{session}\r\n", host.headers());
+    host.expect(
+        202,
+        "POST /mcp",
+        &headers,
+        r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#,
+    );
+    let mut stream =
+        BufReader::new(host.open("GET /mcp", &headers, "")).lines().map(Result::unwrap);
+    assert!(stream.next().unwrap().contains("200"));
+    let uri = format!("step-engineer://runs/{id}");
+    host.expect(200, "POST /mcp", &headers, &message("resources/subscribe", json!({ "uri": uri })));
+    host.tool("cancel_optimization", json!({ "run_id": id }));
+    assert!(
+        stream.any(|line| line.contains("notifications/resources/updated") && line.contains(&uri))
+    );
+    host.expect(202, "DELETE /mcp", &headers, "");
+    host.expect(404, "POST /mcp", &headers, &message("tools/list", json!({})));
+}
+
+#[test]
+fn the_stateless_flag_drops_sessions_and_serve_has_no_console() {
+    let (project, model) = (priced(""), ScriptedServer::start([]));
+    let host = Host::start(&project, &model, &["serve", "--http", "--mcp-stateless"]);
+    let reply =
+        host.expect(200, "POST /mcp", &host.headers(), &message("initialize", initialize()));
+    assert!(!reply.contains("mcp-session-id"));
+    let call = message("tools/call", json!({ "name": "get_health" }));
+    assert!(host.expect(200, "POST /mcp", &host.headers(), &call).contains("slotsAvailable"));
+    host.expect(404, "GET /", &host.headers(), "");
+}
