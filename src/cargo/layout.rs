@@ -116,7 +116,7 @@ impl Layouts {
         Ok(())
     }
 
-        /// Draws the same orders of functions as `other`. Each side's layouts stay as random as before, but
+    /// Draws the same orders of functions as `other`. Each side's layouts stay as random as before, but
     /// much of their effect then cancels within a pair.
     pub fn draw_like(&mut self, other: &Self) {
         if self.ready == 0 {

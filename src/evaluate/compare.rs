@@ -172,7 +172,9 @@ impl Comparing<'_> {
         evaluation: &mut Evaluation,
     ) -> Result<BenchmarkResult> {
         // The noise floor is that of unrelated layouts, as after a large change.
-        if let (Some(baseline), Some(candidate), false) = (&programs.baseline.layouts, &mut programs.candidate.layouts, self.setup.measures_noise) {
+        if let (Some(baseline), Some(candidate), false) =
+            (&programs.baseline.layouts, &mut programs.candidate.layouts, self.setup.measures_noise)
+        {
             candidate.draw_like(baseline);
         }
         let Sides { baseline, candidate } = &programs;

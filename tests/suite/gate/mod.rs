@@ -4,6 +4,7 @@ mod commands;
 mod faults;
 mod harnesses;
 mod jobs;
+mod published;
 mod shapes;
 mod verdicts;
 
