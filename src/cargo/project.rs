@@ -107,7 +107,8 @@ impl Project {
     /// The arguments that give cargo this run's packages and features.
     pub fn arguments(&self) -> Vec<String> {
         let mut arguments = Vec::new();
-        if self.scope.workspace || !self.scope.packages.is_empty() {
+        if self.scope.workspace || !self.scope.packages.is_empty() || !self.scope.exclude.is_empty()
+        {
             for package in self.selected() {
                 // A crate may depend on another copy of itself, through its benchmark harness.
                 let is_unique = self

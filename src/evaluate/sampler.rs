@@ -118,6 +118,7 @@ impl<'a> ProcessSampler<'a> {
         layout: Option<usize>,
         padding: usize,
     ) -> Result<(Observation, crate::process::Finished)> {
+        let slice = self.pace(Length::Slice);
         let (bench, program, metrics) = match side {
             Side::Baseline => {
                 (self.benches.baseline, &self.programs.baseline, &mut self.metrics.baseline)
@@ -129,7 +130,10 @@ impl<'a> ProcessSampler<'a> {
         let (observation, finished) = program
             .observe(&bench.site, self.id, pace, layout, padding)?
             .map_err(|message| SampleFailed { side, message })?;
-        metrics.push(observation.metrics.clone());
+        // Memory can grow with the number of iterations, so of paced runs only slices count.
+        if pace == slice {
+            metrics.push(observation.metrics.clone());
+        }
         Ok((observation, finished))
     }
 

@@ -24,10 +24,11 @@ pub fn examine(runner: &mut Runner, slices: &[Pair]) -> Result<Findings> {
     let mut first_gap = None;
     for slice in slices.iter().take(TRIES) {
         let long = runner.pair(slice.layout, Length::Long)?;
-        let gap = (long.candidate.value / long.baseline.value).ln()
-            - (slice.candidate / slice.baseline).ln();
+        let change = (slice.candidate / slice.baseline).ln();
+        let gap = (long.candidate.value / long.baseline.value).ln() - change;
         let same_way = first_gap.get_or_insert(gap).signum() == gap.signum();
-        findings.occasional_work &= same_way && gap.abs() > DISAGREEMENT;
+        // The slower side sets the pace, so after a large change the faster side's samples are short and rough.
+        findings.occasional_work &= same_way && gap.abs() > DISAGREEMENT + 0.1 * change.abs();
         findings.implausible &= clock_denies(long);
         if !findings.occasional_work && !findings.implausible {
             break;
