@@ -108,8 +108,15 @@ impl Terminal {
                     .rejection
                     .as_ref()
                     .and_then(|rejection| rejection.message.lines().next());
+                let gain = evaluation.relative_improvement;
                 let detail = reason.map_or_else(
-                    || format!("a gain of {}", percent(evaluation.relative_improvement)),
+                    || {
+                        format!(
+                            "{:.1}% {} overall",
+                            100.0 * gain.abs(),
+                            if gain < 0.0 { "worse" } else { "better" }
+                        )
+                    },
                     str::to_owned,
                 );
                 self.status("Evaluated", &format!("{}: {detail}", evaluation.verdict.as_str()));

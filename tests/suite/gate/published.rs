@@ -93,6 +93,12 @@ fn check_itoa() {
 #[ignore = "downloads and measures a published crate"]
 fn check_hipstr() {
     let project = download("hipstr", "0.8.2");
+    // Later versions need a newer compiler than ours may be.
+    let pin = Command::new("cargo")
+        .args(["update", "-q", "kstring", "--precise", "2.0.2"])
+        .current_dir(&project.root)
+        .status();
+    assert!(pin.unwrap().success());
     project.write("step.toml", "benchmark.filter = 'from_slice::bench_(hipstr|ecow)'");
     gets_three_right(
         &project,
