@@ -140,7 +140,12 @@ pub fn deliver(
     if store.is_live(id) && !store.mailbox(id).answer(prompt_id, answer)? {
         return Err(not_waiting(id));
     }
-    let is_pending = || store.summary(id).is_some_and(|run| run.waiting.as_ref() == Some(&prompt));
+    // The status file follows the log, and callers go on to read either.
+    let is_pending = || {
+        let is_it = |waiting: Option<Prompt>| waiting.as_ref() == Some(&prompt);
+        store.load(id).is_ok_and(|run| is_it(run.waiting))
+            || store.summary(id).is_some_and(|run| is_it(run.waiting))
+    };
     wait_while(|| is_pending() && store.is_live(id));
     if store.is_live(id) || !is_pending() {
         return Ok(Delivery::Taken);

@@ -112,7 +112,7 @@ impl JobService {
         let mut active = lock(&self.shared.active);
         active.retain(|run| {
             !run.thread.is_finished()
-                && self.summary(&run.id).is_ok_and(|run| run.status == Status::Running)
+                && self.result(&run.id).is_ok_and(|run| run.status == Status::Running)
         });
         active
     }

@@ -158,7 +158,7 @@ impl JobService {
     /// The gates that wait, in run `id` or in every run.
     pub fn waiting(&self, id: Option<&str>) -> Result<Vec<Waiting>, Refusal> {
         let runs = match id {
-            Some(id) => vec![self.summary(id)?],
+            Some(id) => vec![RunSummary::of(&self.result(id)?)],
             None => self.shared.stores.iter().flat_map(RunStore::newest_first).collect(),
         };
         let waiting = |run: RunSummary| {

@@ -2,9 +2,11 @@
 
 mod bridge;
 mod client;
+mod examples;
 mod fixture;
 mod gates;
 mod http;
+mod outside;
 mod recovery;
 mod roots;
 mod runs;

@@ -29,6 +29,7 @@ fn only_a_new_patch_recovers_a_failed_validation_and_nothing_reveals_the_holdout
     project.run(&["answer", &id, "accept"]).exits(0);
     client.wait(&id);
     assert!(client.artifact(&id, "accepted.patch").contains("+20"));
+    assert!(client.artifact(&id, "report.md").contains("2 holdout attempts"));
     assert!(model.requests()[2].texts()[1].contains("Stay even."));
     let verification = client.call("get_stage_verification", at(&id, "validate"));
     let outcomes = [0, 1].map(|index| &verification["attempts"][index]["verification_outcome"]);
