@@ -4,6 +4,7 @@ mod build;
 mod config;
 mod environment;
 mod executable;
+mod full_disk;
 mod layout;
 mod mirror;
 mod project;

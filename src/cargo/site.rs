@@ -12,6 +12,7 @@ use git2::Oid;
 use tokio_util::sync::CancellationToken;
 
 use super::Environment;
+use super::full_disk::ran_out_of_disk;
 use super::mirror::Mirror;
 use super::target_folder::TargetFolder;
 use crate::failure::Failure;
@@ -288,31 +289,18 @@ impl Site {
         if matches!(finished.ending, Ending::TimedOut(_)) && time_left < step.timeout {
             return Err(OutOfTime.into());
         }
+        // A full disk is the machine's fault, and must not become a verdict on the project.
+        anyhow::ensure!(
+            !ran_out_of_disk(&finished, &self.folder),
+            "the disk that holds {} is full; free some space, or run `cargo step-engineer clean`",
+            self.folder.display()
+        );
         for text in [&mut finished.stdout, &mut finished.stderr] {
-            // A full disk is the machine's fault, and must not become a verdict on the candidate.
-            anyhow::ensure!(
-                !(text.contains("No space left on device") && self.is_disk_full()),
-                "the disk that holds {} is full; free some space, or run `cargo step-engineer clean`",
-                self.folder.display()
-            );
             for secret in &environment.secrets {
                 *text = text.replace(secret, "[redacted]");
             }
         }
         Ok(finished)
-    }
-
-    fn is_disk_full(&self) -> bool {
-        // A compiler that fails removes its partial output, which frees a little.
-        const NEARLY_NOTHING: u64 = 256 << 20;
-        let Ok(folder) = fs::File::open(&self.folder) else { return true };
-        // SAFETY: The struct is plain numbers, and the descriptor is open.
-        let space = unsafe {
-            let mut space: libc::statvfs = std::mem::zeroed();
-            libc::fstatvfs(std::os::fd::AsRawFd::as_raw_fd(&folder), &mut space);
-            space
-        };
-        u128::from(space.f_bavail) * u128::from(space.f_frsize) < NEARLY_NOTHING.into()
     }
 
     fn policy(&self, step: &Step) -> Result<Policy> {

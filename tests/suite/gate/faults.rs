@@ -129,3 +129,33 @@ fn kill_at_twenty_random_moments_leaves_nothing_wrong() {
         }
     }
 }
+
+#[test]
+#[ignore = "mounts a small disk, so it needs root on Linux"]
+fn a_full_disk_is_never_a_verdict_and_the_next_run_works() {
+    let project = Project::demo();
+    project.commit().write("src/lib.rs", library(1));
+    let cache = project.home.path().join("cache");
+    std::fs::create_dir(&cache).unwrap();
+    let mount = |options: String| {
+        assert!(
+            Command::new("mount")
+                .args(["-t", "tmpfs", "-o", &options, "tmpfs"])
+                .arg(&cache)
+                .status()
+                .unwrap()
+                .success()
+        )
+    };
+    mount("size=64k".to_owned());
+    let outcomes = ["64k", "1m", "3m", "6m", "12m", "20m", "900m"].map(|size| {
+        mount(format!("remount,size={size}"));
+        project.run(&["check"])
+    });
+    Command::new("umount").arg(&cache).status().unwrap();
+    let [full @ .., roomy] = outcomes;
+    roomy.exits(0).has_verdict("improved");
+    for outcome in full.into_iter().filter(|outcome| outcome.code != 0) {
+        assert!(outcome.exits(101).text.contains("space"));
+    }
+}
