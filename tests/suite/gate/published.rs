@@ -112,8 +112,9 @@ fn check_hipstr() {
 #[test]
 #[ignore = "downloads and measures a published crate"]
 fn check_hex() {
+    let project = download("hex", "0.4.3");
     let outcomes = three_changes(
-        &download("hex", "0.4.3"),
+        &project,
         "src/lib.rs",
         "pub fn encode<T: AsRef<[u8]>>(data: T) -> String {",
         100_000,
