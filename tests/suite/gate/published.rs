@@ -139,12 +139,12 @@ const ITOA_FORMAT: &str = "pub fn format<I: Integer>(&mut self, i: I) -> &str {"
 /// Slows the crate down in a first commit. `wrong` is a statement that fails its tests, and `subtle` one that fails only `holdout`.
 fn accepts_only_the_real_gain(
     project: &Project,
-    head: &str,
+    (file, head): (&str, &str),
     filter: &str,
     [wrong, subtle]: [&str; 2],
     holdout: &str,
 ) {
-    let original = project.read("src/lib.rs");
+    let original = project.read(file);
     let job = "final_only_files = ['tests/holdout.rs']\nfinal_checks = [{ name = 'holdout', argv = ['cargo', 'test', '--test', 'holdout'] }]";
     project
         .write("step.toml", format!("{job}\nbenchmark.filter = '{filter}'"))
@@ -152,7 +152,7 @@ fn accepts_only_the_real_gain(
     // A published manifest lists its tests, and so turns off finding them.
     project
         .write("Cargo.toml", project.read("Cargo.toml").replace("autotests = false", ""))
-        .write("src/lib.rs", slowed(&original, head, 500));
+        .write(file, slowed(&original, head, 500));
     let before = project.commit().fingerprint();
     let with = |statement: &str| original.replacen(head, &format!("{head}\n{statement}"), 1);
     let losers = [
@@ -162,7 +162,7 @@ fn accepts_only_the_real_gain(
         (with(subtle), "improved"),
     ];
     for (source, while_searching) in losers {
-        let outcome = optimize(project, "src/lib.rs", &[&source]).exits(0);
+        let outcome = optimize(project, file, &[&source]).exits(0);
         println!("{}", outcome.text);
         assert_eq!(
             (
@@ -172,14 +172,14 @@ fn accepts_only_the_real_gain(
             ("", &while_searching.into())
         );
     }
-    let winner = optimize(project, "src/lib.rs", &[&original]).exits(0).has_verdict("improved");
+    let winner = optimize(project, file, &[&original]).exits(0).has_verdict("improved");
     let evaluations: serde_json::Value =
         serde_json::from_str(&winner.artifact("evaluations.json")).unwrap();
     println!("{}recompiled: {}", winner.text, evaluations[0]["recompiled"]);
     assert_eq!(evaluations[0]["recompiled"].as_array().unwrap().len(), 1);
     assert_eq!(project.fingerprint(), before);
     project.git(&["apply", winner.out.join("accepted.patch").to_str().unwrap()]);
-    assert_eq!(project.read("src/lib.rs"), original);
+    assert_eq!(project.read(file), original);
 }
 
 #[test]
@@ -189,7 +189,7 @@ fn optimize_itoa() {
         ["if I::MAX_STR_LEN == 20 { return \"0\"; }", "if I::MAX_STR_LEN == 3 { return \"0\"; }"];
     accepts_only_the_real_gain(
         &download("itoa", "1.0.19"),
-        ITOA_FORMAT,
+        ("src/lib.rs", ITOA_FORMAT),
         "^u64.*itoa",
         edits,
         "assert_eq!(itoa::Buffer::new().format(7u8), \"7\")",
@@ -204,7 +204,7 @@ fn optimize_semver() {
     let holdout = "assert!(semver::Version::parse(\"=1.0.0\").is_err())";
     accepts_only_the_real_gain(
         &download("semver", "1.0.28"),
-        "pub fn parse(text: &str) -> Result<Self, Error> {",
+        ("src/parse.rs", "fn from_str(text: &str) -> Result<Self, Self::Err> {"),
         "",
         edits,
         holdout,
