@@ -71,6 +71,7 @@ struct Shared {
     stores: Vec<RunStore>,
     active: Mutex<Vec<control::Active>>,
     watchers: Mutex<wait::Watchers>,
+    last_view: Mutex<Option<wait::KeptView>>,
     /// Fires when a run of this process starts, waits, goes on or ends.
     nudge: watch::Sender<()>,
     closing: CancellationToken,
@@ -90,6 +91,7 @@ impl JobService {
             stores,
             active: Mutex::default(),
             watchers: Mutex::default(),
+            last_view: Mutex::default(),
             nudge: watch::Sender::new(()),
             closing: CancellationToken::new(),
         };

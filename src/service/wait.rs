@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use super::{JobService, Refusal, RunView, lock};
 use crate::record::{Prompt, RunState};
+use crate::store::RunSummary;
 
 /// The longest wait in one call.
 pub const MAX_WAIT: Duration = Duration::from_secs(240);
@@ -81,8 +82,18 @@ impl JobService {
                 _ => met()?.or(Some(WakeReason::Timeout)),
             };
         };
-        let run = self.run(id)?;
+        let run = self.shared_view(id)?;
         Ok(Wake { reason, elapsed_ms: started.elapsed().as_millis() as u64, until, run })
+    }
+
+    /// Waiters wake together, and a long log should be read once for all of them.
+    fn shared_view(&self, id: &str) -> Result<RunView, Refusal> {
+        let version = (self.summary(id)?, self.store_of(id)?.log_bytes(id));
+        let mut kept = lock(&self.shared.last_view);
+        if let Some(kept) = kept.as_ref().filter(|kept| kept.version == version) {
+            return Ok(kept.view.clone());
+        }
+        Ok(kept.insert(KeptView { version, view: self.run(id)? }).view.clone())
     }
 
     /// Fires when the run's status changes, and when it comes to a gate or leaves one.
@@ -133,6 +144,12 @@ impl JobService {
             }
         }
     }
+}
+
+pub(super) struct KeptView {
+    /// A kill changes the summary alone, and most events change the log alone.
+    version: (RunSummary, Option<u64>),
+    view: RunView,
 }
 
 #[derive(PartialEq)]

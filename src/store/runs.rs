@@ -153,6 +153,11 @@ impl RunStore {
         Mailbox::of(&self.folder.join(id))
     }
 
+    /// The size of the run's log, which grows with each event.
+    pub fn log_bytes(&self, id: &str) -> Option<u64> {
+        Some(fs::metadata(self.folder.join(id).join(EVENTS)).ok()?.len())
+    }
+
     /// Whether a process is at work on run `id`, or waits at its gate.
     pub fn is_live(&self, id: &str) -> bool {
         is_live(&self.folder.join(id))

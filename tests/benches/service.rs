@@ -132,8 +132,7 @@ fn waking(is_from_command_line: bool) {
 /// The same busy loop, timed by the harness with and without waiters on its run, in turns.
 fn disturbance() {
     let project = Project::empty();
-    let job =
-        "checks = []\nbenchmark = { name = 'spin', argv = ['sh', 'spin.sh'], max_seconds = 1 }";
+    let job = "checks = [{ name = 'none', argv = ['true'] }]\nbenchmark = { name = 'spin', argv = ['sh', 'spin.sh'], max_seconds = 1 }";
     let spin = "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done\n";
     project.write("step.toml", job).write("spin.sh", spin).commit();
     project.write("spin.sh", format!("{spin}# A change.\n"));
