@@ -228,7 +228,7 @@ fn search(result: &RunResult) -> Vec<Item> {
     let Some(proposer) = &result.proposer else { return Vec::new() };
     let usage = result.usage;
     let doubt = if usage.usage_uncertain { "; a request may have gone uncounted" } else { "" };
-    let withheld = if result.independently_checked {
+    let withheld = if result.holdout_attempts > 0 {
         format!("run on {}", counted(result.holdout_attempts as usize, "holdout attempt"))
     } else {
         "none ran, so nothing was checked independently of the proposer".to_owned()
