@@ -113,3 +113,27 @@ fn the_cache_is_bounded_and_can_be_cleaned() {
     project.finish(project.command(&["check"]).env("STEP_ENGINEER_CACHE_MIB", "0")).exits(0);
     assert_eq!(lanes(), 0);
 }
+
+/// The fixture is a scripted run that version 0.1.0 stored. It must never be made again.
+#[test]
+fn a_run_stored_in_format_1_opens_whole() {
+    fn holds(now: &serde_json::Value, then: &serde_json::Value) -> bool {
+        match then {
+            serde_json::Value::Object(fields) => {
+                fields.iter().all(|(name, value)| holds(&now[name], value))
+            }
+            serde_json::Value::Array(items) => {
+                items.iter().enumerate().all(|(index, item)| holds(&now[index], item))
+            }
+            value => now == value,
+        }
+    }
+    let runs = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1");
+    let stored = std::fs::read_dir(&runs).unwrap().next().unwrap().unwrap().path();
+    let then = serde_json::from_slice(&std::fs::read(stored.join("result.json")).unwrap()).unwrap();
+    let project = Project::empty();
+    project.run(&["runs", "--runs-dir", runs.to_str().unwrap()]).exits(0).says("accepted");
+    let now =
+        project.run(&["report", "latest", "--runs-dir", runs.to_str().unwrap()]).exits(0).result();
+    assert!(holds(&now, &then), "{now:#}");
+}
