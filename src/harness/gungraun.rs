@@ -10,7 +10,8 @@ pub fn listing() -> Invocation {
 }
 
 pub fn sampling(id: &str) -> Invocation {
-    Invocation::new(["--bench", "--output-format=json", id])
+    // gungraun clears the environment, and Valgrind would then write to /tmp, which the sandbox refuses.
+    Invocation::new(["--bench", "--output-format=json", "--envs=TMPDIR", id])
 }
 
 pub fn observe(finished: &Finished) -> Result<Observation, String> {
