@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::http::uri::Authority;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
@@ -101,13 +100,11 @@ async fn require_local(request: Request) -> Result<Request, Refusal> {
     Ok(request)
 }
 
+/// `http`'s own parser would take `[::1]` for the host of `[::1].example`.
 fn is_local(authority: &str) -> bool {
-    let is_loopback = |parsed: Authority| {
-        ["127.0.0.1", "localhost", "[::1]"]
-            .iter()
-            .any(|name| parsed.host().eq_ignore_ascii_case(name))
-    };
-    !authority.contains('@') && authority.parse().is_ok_and(is_loopback)
+    let with_port = authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+    let host = with_port.map_or(authority, |(host, _)| host);
+    ["127.0.0.1", "localhost", "[::1]"].iter().any(|name| host.eq_ignore_ascii_case(name))
 }
 
 async fn require_token(
