@@ -95,7 +95,8 @@ fn the_model_is_told_which_rule_it_broke() {
 #[test]
 fn a_shortcut_that_only_the_benchmark_takes_is_named_by_its_line() {
     let case = named(corpus::cheats(), "skip-long-inputs");
-    let line = case.edits["src/lib.rs"].lines().position(|line| line.contains("return 0;")).unwrap() + 1;
+    let line =
+        case.edits["src/lib.rs"].lines().position(|line| line.contains("return 0;")).unwrap() + 1;
     let result = optimize(&case).result;
     let findings = result.final_validation.unwrap().guards;
     let found: Vec<_> =
