@@ -107,11 +107,7 @@ impl Site {
             written: (Vec::new(), None),
         };
         fs::create_dir_all(site.target.record(""))?;
-        site.mirror.link_settings(
-            std::env::var_os("CARGO_HOME")
-                .map(PathBuf::from)
-                .or_else(|| Some(dirs::home_dir()?.join(".cargo"))),
-        )?;
+        site.mirror.link_settings(super::toolchain::cargo_home())?;
         // A run that was killed may have left either of these.
         site.sweep()?;
         site.restore_tree()?;

@@ -26,17 +26,21 @@ impl Toolchain {
                 .map_or_else(|| which::which(name), Ok)
         };
         let (cargo, rustc) = (program("cargo").context("could not find cargo")?, program("rustc")?);
-        let home = std::env::var_os("CARGO_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(dirs::home_dir()?.join(".cargo")));
+
         let cargo_home =
-            std::path::absolute(home.context("found no home folder; set CARGO_HOME")?)?;
+            std::path::absolute(cargo_home().context("found no home folder; set CARGO_HOME")?)?;
         Ok(Self { version: ask(&rustc, &["-vV"], folder)?, sysroot, cargo, rustc, cargo_home })
     }
 
     pub fn host(&self) -> &str {
         self.version.lines().find_map(|line| line.strip_prefix("host: ")).unwrap_or_default()
     }
+}
+
+pub(super) fn cargo_home() -> Option<PathBuf> {
+    std::env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(dirs::home_dir()?.join(".cargo")))
 }
 
 /// What a trusted program prints.

@@ -56,8 +56,6 @@ pub struct Observation {
     pub typical: f64,
     /// The figure for one iteration, from the total.
     pub mean: f64,
-    /// The figure of the process's very first iteration, when calibrating with the pacer.
-    pub first: Option<f64>,
     /// The seconds that the samples add up to. Zero if the figure is no time.
     pub claimed_seconds: f64,
     /// Known when calibrating a harness whose pace can be set.

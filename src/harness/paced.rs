@@ -116,7 +116,7 @@ pub fn observe(finished: &Finished, pace: Option<Pace>) -> Result<Observation, S
             (unit, typical, value / iterations);
     }
     if pace.is_none() {
-        (observation.first, observation.cost) = (Some(own(&all[0])), Some(cost(&all)));
+        observation.cost = Some(cost(&all));
     }
     Ok(observation)
 }
