@@ -39,9 +39,13 @@ pub mod cargo;
 #[doc(hidden)]
 pub mod console;
 #[doc(hidden)]
+pub mod demo;
+#[doc(hidden)]
 pub mod evaluate;
 #[doc(hidden)]
 pub mod failure;
+#[doc(hidden)]
+pub mod files;
 #[doc(hidden)]
 pub mod github;
 #[doc(hidden)]
@@ -51,13 +55,19 @@ pub mod harness;
 #[doc(hidden)]
 pub mod measure;
 #[doc(hidden)]
-pub mod pipeline;
+pub mod operations;
 #[doc(hidden)]
 pub mod process;
 #[doc(hidden)]
 pub mod provider;
 #[doc(hidden)]
+pub mod refusal;
+#[doc(hidden)]
 pub mod report;
+#[doc(hidden)]
+pub mod request;
+#[doc(hidden)]
+pub mod run;
 #[doc(hidden)]
 pub mod sandbox;
 #[doc(hidden)]
@@ -73,6 +83,10 @@ pub mod units;
 #[doc(hidden)]
 pub mod workspace;
 
+mod pipeline;
+mod profile;
+mod rust_tools;
+
 #[doc(no_inline)]
 pub use tokio_util::sync::CancellationToken;
 
@@ -80,9 +94,10 @@ pub use tokio_util::sync::CancellationToken;
 pub use self::{
     cargo::Scope,
     failure::Failure,
-    pipeline::{JobChoice, Request, Run},
     provider::{ProviderOptions, http_client},
     report::headline,
+    request::{JobChoice, Request},
+    run::Run,
     search::{
         Briefing, Edits, Halt, Lab, Operator, Origin, Proposer, Search, Session, StallDecision,
         Trial,

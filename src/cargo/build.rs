@@ -10,7 +10,7 @@ use cargo_metadata::{BuildScript, Message, PackageId, Target};
 
 use super::dep_info::DepInfo;
 use super::{Access, Project, Site, Step};
-use crate::workspace::Stamp;
+use crate::files::Stamp;
 
 /// One of the project's own targets, built.
 pub struct Artifact {

@@ -11,10 +11,10 @@ use super::Toolchain;
 use super::config::Config;
 use super::toolchain::ask;
 use crate::failure::Failure;
+use crate::files::{digest, write_atomically};
 use crate::job::{Job, expand_home};
 use crate::process::physical_memory;
 use crate::sandbox::Policy;
-use crate::workspace::{digest, write_atomically};
 
 const WRAPPER: &str = include_str!("../../templates/harness/rustc-wrapper.sh");
 

@@ -34,7 +34,7 @@ pub(super) fn code_identity(executable: &[u8]) -> String {
 
 fn digest_sections(executable: &[u8], counts: impl Fn(SectionKind) -> bool) -> String {
     let Ok(file) = object::File::parse(executable) else {
-        return crate::workspace::digest(executable);
+        return crate::files::digest(executable);
     };
     let mut digest = Sha256::new();
     // A section with no address is not loaded.

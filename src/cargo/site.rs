@@ -17,9 +17,10 @@ use super::full_disk::ran_out_of_disk;
 use super::mirror::Mirror;
 use super::target_folder::TargetFolder;
 use crate::failure::Failure;
+use crate::files::{Stamp, digest, remove_all};
 use crate::process::{self, Ending, Finished, Limits};
 use crate::sandbox::{self, Policy};
-use crate::workspace::{Stamp, Trees, Worktree, digest, remove_all};
+use crate::workspace::{Trees, Worktree};
 
 /// The search's deadline passed in the middle of a command.
 #[derive(Debug, thiserror::Error)]

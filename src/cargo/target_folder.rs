@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use crate::workspace::{Stamp, remove_all};
+use crate::files::{Stamp, remove_all};
 
 /// Its records lie beside it, where the sandbox cannot write.
 pub struct TargetFolder {

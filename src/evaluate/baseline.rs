@@ -7,12 +7,12 @@ use anyhow::Result;
 use super::test_log::TestLog;
 use super::{Evaluator, checks, sampler, suite};
 use crate::failure::Failure;
+use crate::files::{digest, write_atomically};
 use crate::guard::Author;
 use crate::job::Check;
 use crate::process::MachineLock;
 use crate::record::{BaselineFigure, CheckStatus, Evaluation};
 use crate::stats::median;
-use crate::workspace::{digest, write_atomically};
 
 impl Evaluator<'_> {
     /// Builds the baseline and runs its checks.

@@ -56,7 +56,7 @@ impl<'a> Coverage<'a> {
             fs::write(scripts.join(name), text)?;
             fs::set_permissions(scripts.join(name), fs::Permissions::from_mode(0o755))?;
         }
-        let folder = tempfile::tempdir_in(setup.lane.scratch())?;
+        let folder = tempfile::tempdir_in(setup.slot.scratch())?;
         let mut environment = plain.clone();
         environment.policy.write.push(folder.path().to_owned());
         let variables = &mut environment.policy.env;
@@ -93,7 +93,7 @@ impl<'a> Coverage<'a> {
     fn profiled<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<(T, Left)> {
         let files = || fs::read_dir(self.folder.path())?.map(|entry| Ok(entry?.path())).collect();
         let stale: Result<Vec<PathBuf>> = files();
-        stale?.iter().try_for_each(|path| crate::workspace::remove_all(path))?;
+        stale?.iter().try_for_each(|path| crate::files::remove_all(path))?;
         let outcome = run()?;
         // Project code can write here, and we read from outside the sandbox.
         let is_plain = |path: &PathBuf| {

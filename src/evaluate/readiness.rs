@@ -66,7 +66,7 @@ impl Evaluator<'_> {
                     .is_ok_and(|relative| hidden.matches(relative) || relative.starts_with(".git"))
             })
         };
-        let whole = [setup.source.root.as_path(), setup.lane.folder()];
+        let whole = [setup.source.root.as_path(), setup.slot.folder()];
         let inside = policy.read.iter().filter(|grant| grant.starts_with(&setup.source.root));
         let exposed = whole.into_iter().find(|folder| policy.can_read(folder));
         match exposed.or_else(|| inside.map(AsRef::as_ref).find(|grant| holds_withheld(grant))) {

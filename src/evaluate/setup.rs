@@ -13,12 +13,12 @@ use crate::guard::Author;
 use crate::job::{Direction, Job};
 use crate::record::{Evaluation, EventKind, EventSink, Shard};
 use crate::stats::Thresholds;
-use crate::workspace::{Lane, Source};
+use crate::workspace::{CacheSlot, Source};
 
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
     pub source: &'a Source,
-    pub lane: &'a Lane,
+    pub slot: &'a CacheSlot,
     pub job: &'a Job,
     /// The job's folder, relative to the source's root.
     pub folder: &'a Path,

@@ -156,7 +156,7 @@ fn linked_program(
     let project = bench.cargo()?;
     let package = &project.metadata[&artifact.package];
     let path = artifact.executable.clone().unwrap_or_default();
-    let layouts = Layouts::new(&path, artifact.link_file().as_deref(), &setup.lane.scratch())?;
+    let layouts = Layouts::new(&path, artifact.link_file().as_deref(), &setup.slot.scratch())?;
     let mut step = Step::new(Vec::<String>::new(), Access::Run);
     (step.folder, step.env, step.timeout) = (
         project.folder_of(package),

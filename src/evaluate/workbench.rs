@@ -10,8 +10,9 @@ use git2::Oid;
 use super::Setup;
 use crate::cargo::{Environment, Project, Site};
 use crate::failure::Failure;
+use crate::files::{digest, remove_all};
 use crate::harness::pacing;
-use crate::workspace::{Trees, digest, remove_all};
+use crate::workspace::Trees;
 
 /// Files that decide what cargo compiles and runs, beside those that its settings include.
 const BUILD_SETTINGS: &[&str] =
@@ -33,7 +34,7 @@ impl Workbench {
             "all".to_owned()
         };
         let folder =
-            setup.lane.folder().join(&withheld[..withheld.len().min(12)]).join(letter.to_string());
+            setup.slot.folder().join(&withheld[..withheld.len().min(12)]).join(letter.to_string());
         Ok(Self {
             site: Site::open(folder, trees, &setup.source.root, setup.folder, setup.cancel)?,
             tree,
@@ -59,7 +60,7 @@ impl Workbench {
             setup.job,
             &folder,
             &original,
-            &setup.lane.folder().join("tools"),
+            &setup.slot.folder().join("tools"),
             &pacing::recipe(),
         )?;
         (environment.offline, environment.secrets) = (setup.offline, setup.secrets.to_vec());

@@ -12,7 +12,7 @@ use cargo_metadata::Package;
 
 use super::stand_in;
 use crate::cargo::{Project, Site};
-use crate::workspace::remove_all;
+use crate::files::remove_all;
 
 pub(super) const PACER: &str = include_str!("../../templates/harness/pacer.rs");
 

@@ -2,6 +2,7 @@
 
 mod file;
 mod globs;
+pub(crate) mod paths;
 mod rule;
 mod spec;
 mod validate;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::failure::Failure;
+use crate::files::digest;
 use crate::store::write_new;
-use crate::workspace::digest;
 
 const MIN_CHARACTERS: usize = 32;
 

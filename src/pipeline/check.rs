@@ -14,7 +14,7 @@ pub fn run(context: &Context) -> Result<()> {
     let (trees, snapshot) = context.snapshot()?;
     let baseline = match &located.base_commit {
         Some(commit) => {
-            snapshot.at_commit(commit, &located.source, &context.selection, context.lane, &trees)?
+            snapshot.at_commit(commit, &located.source, &context.selection, context.slot, &trees)?
         }
         None => snapshot.tree,
     };

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -66,7 +66,7 @@ pub fn run(
     if limits.merge_output {
         stderr_writer = stdout_writer.try_clone()?;
     }
-    command.stdin(Stdio::null()).stdout(stdout_writer).stderr(stderr_writer);
+    command.stdout(stdout_writer).stderr(stderr_writer);
     let mut group = Group::spawn(command)?;
     let process = group.id;
 

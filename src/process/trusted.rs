@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsStr;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
 /// One list for the process, like the environment that it applies to.
@@ -18,6 +18,7 @@ pub fn withhold_variable(name: &str) {
 /// proxies, private registries and git's credential helpers read them.
 pub fn trusted_command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
+    command.stdin(Stdio::null());
     remove_variables(&mut command, |name| name.ends_with("_API_KEY"));
     for name in WITHHELD.lock().unwrap_or_else(PoisonError::into_inner).iter() {
         command.env_remove(name);

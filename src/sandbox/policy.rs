@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::Result;
 
@@ -29,6 +29,7 @@ impl Policy {
     /// A command that runs `program` under this policy.
     pub fn command(&self, program: &Path) -> Result<Command> {
         let mut command = platform::confine(self, program)?;
+        command.stdin(Stdio::null());
         let file_limit = self.max_file_bytes;
         // SAFETY: The closure only makes system calls.
         unsafe {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{JobService, Refusal};
 use crate::job::Job;
-use crate::pipeline::{self, JobChoice, Request};
 use crate::record::{Pipeline, PromptKind, Stage};
+use crate::request::{self, JobChoice, Request};
 
 /// What a run works on.
 #[derive(Clone, Debug)]
@@ -134,8 +134,8 @@ impl JobService {
 
     fn tasks_at(&self, root: &Path) -> Result<Vec<TaskListing>, Refusal> {
         self.shared.roots.admit_job_files(root)?;
-        let (source, folder) = pipeline::project_at(root)?;
-        let Some(file) = pipeline::find_jobs(&source, &folder, None)? else {
+        let (source, folder) = request::project_at(root)?;
+        let Some(file) = request::find_jobs(&source, &folder, None)? else {
             let default = TaskListing {
                 id: "default".to_owned(),
                 path: root.display().to_string(),

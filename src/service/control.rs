@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{JobService, Refusal, Task, lock};
-use crate::pipeline::{self, Continuation, Delivery, Located, Request, Run};
 use crate::record::{Answer, EventKind, Pipeline, Stage, Status};
+use crate::request::{Located, Request};
+use crate::run::{self, Continuation, Delivery, Run};
 use crate::store::{Observer, RunStore};
 
 /// A run that has a thread in this process.
@@ -166,7 +167,7 @@ impl JobService {
 
     /// Ends a run, and returns once it has ended. Its saved best stays on disk.
     pub fn cancel(&self, id: &str) -> Result<(), Refusal> {
-        Ok(pipeline::cancel(self.store_of(id)?, id, self.observer())?)
+        Ok(run::cancel(self.store_of(id)?, id, self.observer())?)
     }
 
     /// Cancels a run, provided that it is at work in `stage`.
@@ -184,7 +185,7 @@ impl JobService {
 
     /// Answers a prompt. A search whose process has ended goes on here, and needs a slot.
     pub fn answer(&self, id: &str, prompt_id: &str, answer: Answer) -> Result<(), Refusal> {
-        match pipeline::deliver(self.store_of(id)?, id, prompt_id, &answer, self.observer())? {
+        match run::deliver(self.store_of(id)?, id, prompt_id, &answer, self.observer())? {
             Delivery::Taken => Ok(()),
             Delivery::NeedsProcess => {
                 self.go_on(id, |store| Continuation::after_gate(store, id, answer))
@@ -206,7 +207,7 @@ impl JobService {
 
     /// Rules out [`Self::recover`] for this run.
     pub fn stop_recovery(&self, id: &str) -> Result<(), Refusal> {
-        pipeline::stop_recovery(self.store_of(id)?, id)
+        run::stop_recovery(self.store_of(id)?, id)
     }
 
     fn go_on(

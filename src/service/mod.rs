@@ -28,10 +28,10 @@ pub use self::evidence::{Envelope, ManualRecovery, Verification, VerifiedAttempt
 pub use self::history::StageStatus;
 pub use self::view::{GateView, RunFilter, RunRow, RunView, StageView, Waiting};
 pub use self::wait::{MAX_WAIT, Until, Wake, WakeReason};
-#[doc(inline)]
-pub use crate::pipeline::Refusal;
-use crate::pipeline::Roots;
 use crate::provider::ProviderOptions;
+#[doc(inline)]
+pub use crate::refusal::Refusal;
+use crate::request::Roots;
 use crate::store::RunStore;
 #[doc(inline)]
 pub use crate::store::RunSummary;

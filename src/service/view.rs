@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::evidence::Envelope;
 use super::history::{self, StageAttempt, StageStatus};
 use super::{JobService, Refusal, catalog};
+use crate::files::digest;
 use crate::record::{
     Event, Exchange, Pipeline, Prompt, PromptKind, RunResult, RunState, Stage, StopReason, Usage,
     Verdict,
 };
 use crate::report::headline;
 use crate::store::{BEST_PATCH, RunStore, RunSummary};
-use crate::workspace::digest;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::{BEST_PATCH, RESULT};
+use crate::files::write_atomically;
 use crate::record::{Evaluation, RunResult};
 use crate::report;
-use crate::workspace::write_atomically;
 
 /// Writes the reports and patches of `result`. `evaluations` are those of its search.
 pub fn write_artifacts(

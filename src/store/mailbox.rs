@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::write_new;
+use crate::files::{digest, remove_all};
 use crate::record::Answer;
-use crate::workspace::{digest, remove_all};
 
 const CANCEL: &str = "cancel";
 

@@ -9,7 +9,8 @@ use git2::Oid;
 use serde::{Deserialize, Serialize};
 
 use super::MANIFEST;
-use crate::workspace::{Trees, digest, write_atomically};
+use crate::files::{digest, write_atomically};
+use crate::workspace::Trees;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct SourceManifest {

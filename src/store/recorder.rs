@@ -13,8 +13,8 @@ use super::{
     BEST_PATCH, EVENTS, MANIFEST, Mailbox, RESULT, RunSummary, SUMMARY, SourceManifest,
     write_artifacts,
 };
+use crate::files::write_atomically;
 use crate::record::{Evaluation, Event, EventKind, EventSink, Exit, RunResult};
-use crate::workspace::write_atomically;
 
 /// Is told of each event, after it is stored.
 pub type Observer = Box<dyn Fn(&Event) + Send + Sync>;

@@ -12,11 +12,12 @@ use serde::{Deserialize, Serialize};
 use super::recorder::{Observer, evaluations_in};
 use super::{EVENTS, Mailbox, RESULT, Recorder, SUMMARY, write_artifacts};
 use crate::failure::Failure;
+use crate::files::{remove_all, write_atomically};
 use crate::record::{
     Event, EventKind, EventSink, Exit, FORMAT_VERSION, Pipeline, Prompt, RunHeader, RunResult,
     RunState, Stage, Status, Verdict,
 };
-use crate::workspace::{STATE_FOLDER, remove_all, write_atomically};
+use crate::workspace::STATE_FOLDER;
 
 /// A reader holds a log's lock for an instant, and so does a run that has just ended.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use git2::Oid;
 
-use super::{Lane, Selection, Snapshot, Source, Trees, Updates, git};
+use super::{CacheSlot, Selection, Snapshot, Source, Trees, Updates, git};
 use crate::job::Globs;
 
 const SUBMODULE: &str = "160000";
@@ -23,13 +23,13 @@ impl Snapshot {
         commit: &str,
         source: &Source,
         selection: &Selection,
-        lane: &Lane,
+        slot: &CacheSlot,
         trees: &Trees,
     ) -> Result<Oid> {
         let mut undo = Undo {
             snapshot: self,
             source,
-            lane,
+            slot,
             trees,
             updates: self.new_files().map(|path| (path.clone(), None)).collect(),
         };
@@ -47,7 +47,7 @@ impl Snapshot {
 struct Undo<'a> {
     snapshot: &'a Snapshot,
     source: &'a Source,
-    lane: &'a Lane,
+    slot: &'a CacheSlot,
     trees: &'a Trees,
     updates: Updates,
 }
@@ -101,7 +101,7 @@ impl Undo<'_> {
         if names.is_empty() {
             return Ok(());
         }
-        let scratch = tempfile::tempdir_in(self.lane.scratch())?;
+        let scratch = tempfile::tempdir_in(self.slot.scratch())?;
         let (list, files) = (scratch.path().join("list"), scratch.path().join("files/"));
         fs::write(&list, index_lines)?;
         let git = || {

@@ -8,14 +8,15 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
-use super::{Trees, digest, remove_all};
+use super::Trees;
 use crate::failure::Failure;
+use crate::files::{digest, remove_all};
 use crate::process::folder_bytes;
 
 const FOLDER_VARIABLE: &str = "STEP_ENGINEER_CACHE_DIR";
 const LIMIT_VARIABLE: &str = "STEP_ENGINEER_CACHE_MIB";
 const DEFAULT_LIMIT_MIB: u64 = 20 << 10;
-/// Sizing a lane walks it, so a recent figure is reused.
+/// Sizing a slot walks it, so a recent figure is reused.
 const SIZE_LIFETIME: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug)]
@@ -25,7 +26,7 @@ pub struct Cache {
 }
 
 /// One run's own part of the cache. A second run on the same project gets another.
-pub struct Lane {
+pub struct CacheSlot {
     cache: Cache,
     folder: PathBuf,
     lock: File,
@@ -63,8 +64,8 @@ impl Cache {
         &self.folder
     }
 
-    /// Takes the first free lane of the project at `root`.
-    pub fn lane(&self, root: &Path) -> Result<Lane> {
+    /// Takes the first free slot of the project at `root`.
+    pub fn slot(&self, root: &Path) -> Result<CacheSlot> {
         if self.folder.starts_with(root) {
             return Err(Failure::usage(format!(
                 "the cache, {}, is inside the project, where cargo would read its settings twice; set {FOLDER_VARIABLE} to a folder outside it",
@@ -76,31 +77,31 @@ impl Cache {
             let folder = self.folder.join(format!("{}-{number}", project_key(root)));
             if let Some(lock) = try_lock(&folder)? {
                 lock.set_modified(SystemTime::now())?;
-                let lane = Lane { cache: self.clone(), folder, lock };
-                remove_all(&lane.scratch())?;
-                fs::create_dir_all(lane.scratch())
-                    .with_context(|| format!("could not make {}", lane.scratch().display()))?;
-                return Ok(lane);
+                let slot = CacheSlot { cache: self.clone(), folder, lock };
+                remove_all(&slot.scratch())?;
+                fs::create_dir_all(slot.scratch())
+                    .with_context(|| format!("could not make {}", slot.scratch().display()))?;
+                return Ok(slot);
             }
             number += 1;
         }
     }
 
-    /// Removes the lanes of the project at `root`, or of every project, except those in use.
+    /// Removes the slots of the project at `root`, or of every project, except those in use.
     /// Gives the bytes that were freed.
     pub fn clean(&self, root: Option<&Path>) -> Result<u64> {
         let prefix = root.map(project_key).unwrap_or_default();
         let mut freed = 0;
-        for lane in self.lanes().filter(|lane| {
-            lane.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
+        for slot in self.slots().filter(|slot| {
+            slot.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
         }) {
-            let bytes = folder_bytes(&lane);
-            freed += if remove_lane(&lane)? { bytes } else { 0 };
+            let bytes = folder_bytes(&slot);
+            freed += if remove_slot(&slot)? { bytes } else { 0 };
         }
         Ok(freed)
     }
 
-    fn lanes(&self) -> impl Iterator<Item = PathBuf> {
+    fn slots(&self) -> impl Iterator<Item = PathBuf> {
         fs::read_dir(&self.folder)
             .into_iter()
             .flatten()
@@ -109,17 +110,17 @@ impl Cache {
             .filter(|path| path.is_dir())
     }
 
-    /// Removes the lanes that were used longest ago, until the rest fit.
+    /// Removes the slots that were used longest ago, until the rest fit.
     fn evict(&self) -> Result<()> {
-        let last_use = |lane: &PathBuf| {
-            fs::metadata(lane.with_extension("lock")).and_then(|lock| lock.modified()).ok()
+        let last_use = |slot: &PathBuf| {
+            fs::metadata(slot.with_extension("lock")).and_then(|lock| lock.modified()).ok()
         };
-        let mut lanes: Vec<_> =
-            self.lanes().map(|lane| (last_use(&lane), size(&lane), lane)).collect();
-        lanes.sort();
-        let mut total: u64 = lanes.iter().map(|(_, bytes, _)| bytes).sum();
-        for (_, bytes, lane) in lanes {
-            if total > self.limit_bytes && remove_lane(&lane)? {
+        let mut slots: Vec<_> =
+            self.slots().map(|slot| (last_use(&slot), size(&slot), slot)).collect();
+        slots.sort();
+        let mut total: u64 = slots.iter().map(|(_, bytes, _)| bytes).sum();
+        for (_, bytes, slot) in slots {
+            if total > self.limit_bytes && remove_slot(&slot)? {
                 total -= bytes;
             }
         }
@@ -127,7 +128,7 @@ impl Cache {
     }
 }
 
-impl Lane {
+impl CacheSlot {
     /// The project's private repository.
     pub fn trees(&self) -> Result<Trees> {
         Trees::open(&self.folder.join("trees"))
@@ -143,7 +144,7 @@ impl Lane {
     }
 }
 
-impl Drop for Lane {
+impl Drop for CacheSlot {
     fn drop(&mut self) {
         let _ = remove_all(&self.scratch());
         let size_file = self.folder.join("size");
@@ -165,16 +166,16 @@ fn project_key(root: &Path) -> String {
     digest(root.as_os_str().as_bytes())[..10].to_owned()
 }
 
-fn size(lane: &Path) -> u64 {
-    fs::read_to_string(lane.join("size"))
+fn size(slot: &Path) -> u64 {
+    fs::read_to_string(slot.join("size"))
         .ok()
         .and_then(|text| text.parse().ok())
-        .unwrap_or_else(|| folder_bytes(lane))
+        .unwrap_or_else(|| folder_bytes(slot))
 }
 
-/// The lock is beside the lane, so that removing the lane does not remove it.
-fn try_lock(lane: &Path) -> Result<Option<File>> {
-    let path = lane.with_extension("lock");
+/// The lock is beside the slot, so that removing the slot does not remove it.
+fn try_lock(slot: &Path) -> Result<Option<File>> {
+    let path = slot.with_extension("lock");
     let file = File::options()
         .append(true)
         .create(true)
@@ -189,13 +190,13 @@ fn try_lock(lane: &Path) -> Result<Option<File>> {
     }
 }
 
-fn remove_lane(lane: &Path) -> Result<bool> {
-    let Some(_lock) = try_lock(lane)? else { return Ok(false) };
-    // A crash must not leave half a lane under the real name.
-    let doomed = lane.with_extension("doomed");
-    if doomed != lane {
+fn remove_slot(slot: &Path) -> Result<bool> {
+    let Some(_lock) = try_lock(slot)? else { return Ok(false) };
+    // A crash must not leave half a slot under the real name.
+    let doomed = slot.with_extension("doomed");
+    if doomed != slot {
         remove_all(&doomed)?;
-        fs::rename(lane, &doomed)?;
+        fs::rename(slot, &doomed)?;
     }
     remove_all(&doomed).map(|()| true)
 }

@@ -12,7 +12,8 @@ use git2::Oid;
 use serde::{Deserialize, Serialize};
 
 use super::listing::{self, Listing};
-use super::{Lane, Selection, Source, Trees, Updates, git, write_atomically};
+use super::{CacheSlot, Selection, Source, Trees, Updates, git};
+use crate::files::write_atomically;
 
 /// The working tree, byte for byte: no line ending or LFS filter is undone.
 pub struct Snapshot {
@@ -36,11 +37,11 @@ impl Snapshot {
     pub fn take(
         source: &Source,
         selection: &Selection,
-        lane: &Lane,
+        slot: &CacheSlot,
         trees: &Trees,
     ) -> Result<Self> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs_f64();
-        let memory_path = lane.folder().join("snapshot");
+        let memory_path = slot.folder().join("snapshot");
         let stored = fs::read(&memory_path).unwrap_or_default();
         let memory: Memory = postcard::from_bytes(&stored).unwrap_or_default();
         let old_tree = memory

@@ -13,8 +13,9 @@ use git2::{
     Tree,
 };
 
-use super::{git, remove_all};
+use super::git;
 use crate::failure::Failure;
+use crate::files::remove_all;
 
 /// A file in a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

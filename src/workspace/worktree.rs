@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use git2::build::CheckoutBuilder;
 use git2::{Oid, Repository, RepositoryInitOptions, Signature, Time, WorktreeAddOptions};
 
-use super::{Stamp, Trees, remove_all};
+use super::Trees;
+use crate::files::{Stamp, remove_all};
 
 /// A git2 worktree of the private repository.
 pub struct Worktree {

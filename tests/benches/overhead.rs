@@ -36,8 +36,7 @@ fn seconds(work: impl FnOnce()) -> f64 {
 /// The bundled example, with a new edit each time.
 fn candidate() {
     let mut project = Project::empty();
-    project.root =
-        step_engineer::pipeline::demo::unpack("batch_aggregation", &project.root).unwrap();
+    project.root = step_engineer::demo::unpack("batch_aggregation", &project.root).unwrap();
     std::fs::remove_file(project.root.join("step.toml")).unwrap();
     let source = project.write(".gitignore", "/target\nCargo.lock\n").commit().read("src/lib.rs");
     let (mut bare, mut ours) = (Vec::new(), Vec::new());
@@ -92,14 +91,14 @@ fn snapshot(files: usize) {
     // SAFETY: No other thread is running.
     unsafe { std::env::set_var("STEP_ENGINEER_CACHE_DIR", project.home.path().join("cache")) };
     let source = Source::discover(&project.root).unwrap();
-    let lane = Cache::from_environment().unwrap().lane(&source.root).unwrap();
+    let slot = Cache::from_environment().unwrap().slot(&source.root).unwrap();
     let (mut git, mut ours) = (Vec::new(), Vec::new());
     for round in 0..11 {
         project.write("data/0/0/0.txt", round.to_string());
         git.push(seconds(|| drop(project.git(&["status", "--porcelain"]))));
         ours.push(seconds(|| {
             drop(
-                Snapshot::take(&source, &Selection::default(), &lane, &lane.trees().unwrap())
+                Snapshot::take(&source, &Selection::default(), &slot, &slot.trees().unwrap())
                     .unwrap(),
             )
         }));

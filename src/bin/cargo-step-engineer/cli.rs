@@ -7,9 +7,9 @@ use anyhow::Result;
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 use step_engineer::cargo::Scope;
 use step_engineer::failure::Failure;
-use step_engineer::pipeline::{self, JobChoice, Request};
 use step_engineer::provider::ProviderOptions;
 use step_engineer::record::Pipeline;
+use step_engineer::request::{self, JobChoice, Request};
 use step_engineer::store::RunStore;
 
 use crate::commands;
@@ -183,7 +183,7 @@ impl Global {
 
     /// The root of the project that the command is about.
     pub fn root(&self) -> Result<PathBuf> {
-        Ok(pipeline::project_at(&self.start()?)?.0.root)
+        Ok(request::project_at(&self.start()?)?.0.root)
     }
 
     pub fn store(&self) -> Result<RunStore> {

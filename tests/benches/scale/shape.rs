@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use step_engineer::workspace::remove_all;
+use step_engineer::files::remove_all;
 
 use crate::support::Project;
 

@@ -147,7 +147,7 @@ fn json_output_issues_no_workflow_command() {
 #[test]
 fn the_cache_is_bounded_and_can_be_cleaned() {
     let project = score_project();
-    let lanes = || {
+    let slots = || {
         std::fs::read_dir(project.home.path().join("cache/projects"))
             .unwrap()
             .flatten()
@@ -155,11 +155,11 @@ fn the_cache_is_bounded_and_can_be_cleaned() {
             .count()
     };
     project.commit().run(&["check"]).exits(0);
-    assert_eq!(lanes(), 1);
+    assert_eq!(slots(), 1);
     project.run(&["clean"]).exits(0);
-    assert_eq!(lanes(), 0);
+    assert_eq!(slots(), 0);
     project.finish(project.command(&["check"]).env("STEP_ENGINEER_CACHE_MIB", "0")).exits(0);
-    assert_eq!(lanes(), 0);
+    assert_eq!(slots(), 0);
 }
 
 /// The fixture is a scripted run that version 0.1.0 stored. It must never be made again.

@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 use step_engineer::failure::Failure;
-use step_engineer::pipeline::{self, Continuation, Delivery, Refusal, Request};
 use step_engineer::record::{Answer, Exit, LoopDecision, Prompt, PromptKind, ReviewDecision};
+use step_engineer::refusal::Refusal;
+use step_engineer::request::Request;
+use step_engineer::run::{self, Continuation, Delivery};
 use step_engineer::text::plain;
 
 use crate::cli::{Global, ModelArgs};
@@ -57,7 +59,7 @@ pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
         return Err(Failure::usage(format!("run {id} asks something else\n{}", help(&prompt))));
     }
     let prompt_id = args.prompt.unwrap_or(prompt.id);
-    let delivery = pipeline::deliver(&store, &id, &prompt_id, &answer, Box::new(|_| {}));
+    let delivery = run::deliver(&store, &id, &prompt_id, &answer, Box::new(|_| {}));
     if delivery.map_err(Refusal::into_failure)? == Delivery::Taken {
         terminal.status("Answered", &format!("{prompt_id} of run {id}"));
         return Ok(Exit::Success);

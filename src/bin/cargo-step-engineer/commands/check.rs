@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use step_engineer::pipeline::Request;
 use step_engineer::record::{Exit, Pipeline, Shard};
+use step_engineer::request::Request;
 
 use crate::cli::{Global, JobArgs};
 use crate::terminal::Terminal;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::json;
-use step_engineer::pipeline;
+use step_engineer::operations;
 use step_engineer::provider::{Endpoint, Settings};
 use step_engineer::record::Exit;
 
@@ -19,7 +19,7 @@ pub struct Args {
 pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
     let settings = Settings::resolve(&args.model.options(global))?;
     terminal.status("Model", &settings.describe());
-    pipeline::test_sandbox(&|kind| terminal.show(&kind), &cancel_on_signal()?)?;
+    operations::test_sandbox(&|kind| terminal.show(&kind), &cancel_on_signal()?)?;
     if terminal.json {
         let model = settings.endpoint().map(Endpoint::label);
         terminal.print_json(&json!({ "sandbox_available": true, "model": model }));

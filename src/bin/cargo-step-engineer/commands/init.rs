@@ -4,8 +4,10 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use step_engineer::failure::Failure;
+use step_engineer::github;
+use step_engineer::operations;
 use step_engineer::record::Exit;
-use step_engineer::{github, pipeline};
+use step_engineer::request;
 
 use crate::cli::Global;
 use crate::terminal::Terminal;
@@ -27,14 +29,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
-    let (source, folder) = pipeline::project_at(&global.start()?)?;
+    let (source, folder) = request::project_at(&global.start()?)?;
     let replaces_job = args.force && !args.github;
-    let job = if replaces_job { None } else { pipeline::find_jobs(&source, &folder, None)? };
+    let job = if replaces_job { None } else { request::find_jobs(&source, &folder, None)? };
     let mut kept = Vec::from_iter(job.map(|job| source.root.join(job.path)));
     let mut new = Vec::new();
     if kept.is_empty() {
         let folder = source.root.join(&folder);
-        new.push((folder.join("step.toml"), pipeline::starter_job(&folder)?));
+        new.push((folder.join("step.toml"), operations::starter_job(&folder)?));
     }
     if args.github {
         for (path, text) in github::workflow_files(&folder, args.action.as_deref())? {

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use step_engineer::job::Job;
-use step_engineer::pipeline;
 use step_engineer::record::{Exit, Pipeline};
+use step_engineer::request;
 use step_engineer::text::one_line;
 
 use crate::cli::{Global, JobArgs};
@@ -16,7 +16,7 @@ pub struct ValidateArgs {
 }
 
 pub fn validate(args: ValidateArgs, global: &Global, terminal: &Terminal) -> Result<Exit> {
-    let located = pipeline::locate(&args.job.request(global, Pipeline::Optimize)?)?;
+    let located = request::locate(&args.job.request(global, Pipeline::Optimize)?)?;
     located.require_named_files()?;
     if terminal.json {
         terminal.print_json(&located.job);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use step_engineer::failure::Failure;
-use step_engineer::pipeline::merge::merge;
+use step_engineer::operations::merge;
 use step_engineer::record::Exit;
 use step_engineer::store::write_artifacts;
 

@@ -15,8 +15,9 @@ pub mod serve;
 
 use anyhow::Result;
 use clap::CommandFactory;
-use step_engineer::pipeline::{Request, Run};
 use step_engineer::record::Exit;
+use step_engineer::request::Request;
+use step_engineer::run::Run;
 
 use crate::cli::{Cli, Command};
 use crate::signals::cancel_on_signal;

@@ -1,8 +1,9 @@
 //! `optimize`.
 
 use anyhow::Result;
-use step_engineer::pipeline::{self, JobChoice, Request, demo};
+use step_engineer::demo;
 use step_engineer::record::{Exit, Pipeline};
+use step_engineer::request::{self, JobChoice, Request};
 use step_engineer::store::RunStore;
 use step_engineer::workspace::STATE_FOLDER;
 
@@ -57,7 +58,7 @@ pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
     let Args { job, offline_demo, search } = args;
     let request = Request { offline_demo, ..job.request(global, Pipeline::Optimize)? };
     let mut request = search.apply(request, global);
-    let (source, folder) = pipeline::project_at(&request.start)?;
+    let (source, folder) = request::project_at(&request.start)?;
     if let JobChoice::InProject { name } = &request.job
         && offline_demo
         && (name.is_some() || !demo::has_scripted_solution(&source.root.join(folder)))

@@ -1,8 +1,9 @@
 //! `resume`.
 
 use anyhow::Result;
-use step_engineer::pipeline::{Request, optimize};
 use step_engineer::record::{Exit, Pipeline};
+use step_engineer::request::Request;
+use step_engineer::run::resume;
 
 use super::optimize::SearchArgs;
 use crate::cli::Global;
@@ -24,7 +25,7 @@ pub struct Args {
 
 pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
     let store = global.store()?;
-    let mut earlier = optimize::resume(&store, &store.resolve(&args.run)?)?;
+    let mut earlier = resume(&store, &store.resolve(&args.run)?)?;
     earlier.briefing.guidance = args.guidance;
     let Request { command, offline, out, .. } = global.request(Pipeline::Optimize)?;
     let (offline, runs_dir) = (offline || earlier.offline, Some(store.folder().to_owned()));

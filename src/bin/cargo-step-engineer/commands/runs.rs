@@ -1,7 +1,7 @@
 //! `runs`, `report` and `apply`.
 
 use anyhow::Result;
-use step_engineer::pipeline;
+use step_engineer::operations;
 use step_engineer::record::{Exit, Status};
 use step_engineer::report;
 use step_engineer::store::RunSummary;
@@ -74,7 +74,7 @@ pub fn report(args: ReportArgs, global: &Global, terminal: &Terminal) -> Result<
 pub fn apply(args: ApplyArgs, global: &Global, terminal: &Terminal) -> Result<Exit> {
     let store = global.store()?;
     for path in
-        pipeline::apply(&store, &store.resolve(&args.run)?, &global.root()?, args.allow_drift)?
+        operations::apply(&store, &store.resolve(&args.run)?, &global.root()?, args.allow_drift)?
     {
         terminal.status("Patched", &path.display().to_string());
     }

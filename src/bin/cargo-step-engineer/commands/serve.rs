@@ -8,8 +8,8 @@ use clap::builder::FalseyValueParser;
 use serde_json::json;
 use step_engineer::console;
 use step_engineer::mcp::{DEFAULT_PORT, HttpHost, McpServer, Token, ToolBridge};
-use step_engineer::pipeline;
 use step_engineer::record::Exit;
+use step_engineer::request;
 use step_engineer::service::{JobService, ServiceOptions};
 use tempfile::NamedTempFile;
 use tokio_util::sync::CancellationToken;
@@ -122,7 +122,7 @@ fn run(args: ServiceArgs, front: Front, global: &Global, terminal: &Terminal) ->
 
 /// A client may launch the server anywhere, and a home folder must not become a root that way.
 fn own_project(global: &Global) -> Result<Vec<PathBuf>> {
-    let (source, folder) = pipeline::project_at(&global.start()?)?;
+    let (source, folder) = request::project_at(&global.start()?)?;
     let is_project = ["Cargo.toml", "step.toml"]
         .iter()
         .any(|name| source.root.join(&folder).join(name).is_file());

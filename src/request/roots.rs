@@ -4,11 +4,12 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{JobChoice, Located, Refusal, Request, locate};
+use super::{JobChoice, Located, Request, locate};
 use crate::cargo::Config;
 use crate::evaluate::Workbench;
 use crate::failure::Failure;
 use crate::job::expand_home;
+use crate::refusal::Refusal;
 
 /// What cargo and rustup read from outside the sandbox, and quote if it does not parse.
 const SETTINGS: &[&str] = &[
@@ -129,7 +130,7 @@ impl Roots {
     }
 
     /// Refuses a project at `root` if one of its `files` is a link that makes cargo read elsewhere.
-    pub(super) fn confine_settings(&self, root: &Path, files: &[PathBuf]) -> Result<()> {
+    pub(crate) fn confine_settings(&self, root: &Path, files: &[PathBuf]) -> Result<()> {
         let is_setting = |path: &&PathBuf| SETTINGS.iter().any(|name| path.ends_with(name));
         let admit = |path| self.admit("a link in the project", &root.join(path)).map(drop);
         files.iter().filter(is_setting).try_for_each(admit).map_err(Refusal::into_failure)
@@ -137,7 +138,7 @@ impl Roots {
 
     /// Refuses what the sandbox would let `baseline` read on the word of the project's own files.
     /// Only the resolved copy shows that, and none of its code has run yet.
-    pub(super) fn confine_grants(&self, baseline: &Workbench) -> Result<()> {
+    pub(crate) fn confine_grants(&self, baseline: &Workbench) -> Result<()> {
         let site = &baseline.site;
         let Some(toolchain) = &site.environment().toolchain else { return Ok(()) };
         let (copy, cargo_home) = (site.root().canonicalize()?, &toolchain.cargo_home);

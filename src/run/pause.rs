@@ -11,13 +11,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
-use super::Refusal;
-use super::run::finish;
+use super::finish;
 use crate::failure::Failure;
 use crate::job::{Gate, Job};
 use crate::record::{
     Answer, EventKind, EventSink, Exit, LoopDecision, Prompt, PromptKind, Stage, Status,
 };
+use crate::refusal::Refusal;
 use crate::search::{Operator, StallDecision};
 use crate::store::{BEST_PATCH, Observer, Recorder, RunStore};
 
@@ -111,20 +111,6 @@ impl Operator for Gatekeeper<'_> {
             _ => bail!("a stalled search got an answer of another kind"),
         }
     }
-}
-
-/// Takes the gates out of a job that nobody can answer. A review is refused, before anything is
-/// spent: to skip it would accept a patch that the job wants a person to see first.
-pub(super) fn leave_unattended(job: &mut Job, notes: &mut Vec<String>) -> Result<()> {
-    if job.gates.contains(&Gate::Review) {
-        return Err(Failure::usage(
-            "the job has the `review` gate, and this run is unattended (`CI` is set, or `--unattended`)\nhelp: run a job without that gate, or set `CI=false` if something will answer it",
-        ));
-    }
-    if !std::mem::take(&mut job.gates).is_empty() {
-        notes.push("This run is unattended, so the job's gates are off: the model cannot ask, and a stalled search goes on to validation.".to_owned());
-    }
-    Ok(())
 }
 
 /// What came of an answer.

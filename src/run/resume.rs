@@ -7,19 +7,19 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::paths::in_tree;
 use crate::failure::Failure;
-use crate::pipeline::{Request, locate};
+use crate::files::write_atomically;
+use crate::job::paths::in_tree;
 use crate::record::{Pipeline, Status};
+use crate::request::{Request, locate};
 use crate::search::{Briefing, Edits, Origin};
 use crate::store::{RunStore, SourceManifest};
-use crate::workspace::write_atomically;
 
 const FILE_NAME: &str = "search.json";
 
 /// The contents of `search.json`. It is rewritten after every evaluation, so it survives a crash.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Checkpoint {
+pub struct Checkpoint {
     #[serde(skip)]
     path: PathBuf,
     /// The saved best: the text of each file that it changes.

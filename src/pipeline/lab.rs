@@ -8,17 +8,17 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use git2::Oid;
 
-use super::paths::{from_job, in_tree};
-use super::resume::Checkpoint;
-use super::{profile, rust_tools};
 use crate::cargo::OutOfTime;
 use crate::evaluate::{Contest, Evaluator, Setup};
 use crate::failure::Failure;
 use crate::guard;
 use crate::job::Globs;
+use crate::job::paths::{from_job, in_tree};
 use crate::record::{BaselineFigure, Evaluation, EventKind};
+use crate::run::resume::Checkpoint;
 use crate::search::{Best, Edits, Fix, Lab, Profile};
 use crate::workspace::{Trees, Updates};
+use crate::{profile, rust_tools};
 
 pub struct ProjectLab<'a> {
     setup: Setup<'a>,
@@ -92,7 +92,7 @@ impl<'a> ProjectLab<'a> {
         }
         let lab = Self {
             setup,
-            trees: Mutex::new(setup.lane.trees()?),
+            trees: Mutex::new(setup.slot.trees()?),
             evaluator: Mutex::new(evaluator),
             baseline,
             figures,

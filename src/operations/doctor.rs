@@ -51,13 +51,13 @@ fn try_project(
     events: &dyn EventSink,
     cancel: &CancellationToken,
 ) -> Result<()> {
-    let lane = cache.lane(&source.root)?;
-    let trees = lane.trees()?;
-    let tree = Snapshot::take(source, &Selection::default(), &lane, &trees)?.tree;
+    let slot = cache.slot(&source.root)?;
+    let trees = slot.trees()?;
+    let tree = Snapshot::take(source, &Selection::default(), &slot, &trees)?.tree;
     let (job, scope) = (&Job::default(), &Scope::default());
     let setup = Setup {
         source,
-        lane: &lane,
+        slot: &slot,
         job,
         folder: Path::new(""),
         scope,
@@ -96,7 +96,7 @@ fn try_project(
     );
     finished.stdout.lines().for_each(|refusal| events.status("Refused", refusal));
 
-    if Layouts::new(executable, artifact.link_file().as_deref(), &lane.scratch())?
+    if Layouts::new(executable, artifact.link_file().as_deref(), &slot.scratch())?
         .can_vary(&bench.site)?
     {
         events.status("Linked", "it again in layouts that differ");

@@ -1,22 +1,16 @@
 //! The search: baseline, proposer, final validation.
 
-mod lab;
-mod paths;
-mod profile;
-mod resume;
-mod rust_tools;
-
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use self::lab::ProjectLab;
-use self::resume::Checkpoint;
-pub use self::resume::resume;
-use super::{Context, demo};
+use super::Context;
+use super::lab::ProjectLab;
+use crate::demo;
 use crate::failure::Failure;
 use crate::job::Globs;
 use crate::record::{EventKind, EventSink, Stage, Verdict};
+use crate::run::resume::Checkpoint;
 use crate::search::{
     Best, BuiltinProposer, Lab, ModelProposer, Proposer, ScriptedProposer, Search,
 };

@@ -9,9 +9,9 @@ use cargo_metadata::Message;
 use cargo_metadata::diagnostic::{Applicability, Diagnostic};
 use git2::Oid;
 
-use super::paths::from_job;
 use crate::cargo::{Access, Step};
 use crate::evaluate::Evaluator;
+use crate::job::paths::from_job;
 use crate::process::MachineLock;
 use crate::search::Fix;
 
@@ -22,7 +22,7 @@ fn component(evaluator: &Evaluator, name: &str) -> Option<PathBuf> {
 }
 
 /// Formats `text` as if it stood at `path` of the tree, with the project's edition and settings.
-pub(super) fn rustfmt(evaluator: &Evaluator, path: &Path, text: &[u8]) -> Result<Option<Vec<u8>>> {
+pub fn rustfmt(evaluator: &Evaluator, path: &Path, text: &[u8]) -> Result<Option<Vec<u8>>> {
     let (setup, baseline) = (evaluator.setup, &evaluator.baseline);
     let package = baseline.project.iter().flat_map(|project| {
         let packages = project.metadata.packages.iter();
@@ -32,7 +32,7 @@ pub(super) fn rustfmt(evaluator: &Evaluator, path: &Path, text: &[u8]) -> Result
     let (Some(rustfmt), Some((_, edition))) = (component(evaluator, "rustfmt"), nearest) else {
         return Ok(None);
     };
-    let input = tempfile::NamedTempFile::new_in(setup.lane.scratch())?;
+    let input = tempfile::NamedTempFile::new_in(setup.slot.scratch())?;
     fs::write(&input, text)?;
     // Given a path, rustfmt would also want every module that the file declares.
     let script = r#"exec "$0" --edition "$1" < "$2""#;
@@ -49,7 +49,7 @@ pub(super) fn rustfmt(evaluator: &Evaluator, path: &Path, text: &[u8]) -> Result
 }
 
 /// The machine-applicable fixes of `lints` in `tree`. The inner error says why clippy gave none.
-pub(super) fn clippy(
+pub fn clippy(
     evaluator: &mut Evaluator,
     tree: Oid,
     lints: &[&str],

@@ -19,23 +19,23 @@ use anyhow::{Result, anyhow};
 use git2::Oid;
 
 use self::costs::{Costs, Place};
-use super::paths::from_job;
 use crate::cargo::{Site, Step};
 use crate::evaluate::{Evaluator, Program, Setup, Workbench};
+use crate::files::write_atomically;
 use crate::harness::{Harness, Pace};
+use crate::job::paths::from_job;
 use crate::process::{self, Finished, Limits, MachineLock};
 use crate::record::{BaselineFigure, Evaluation};
 use crate::search::Profile;
-use crate::workspace::write_atomically;
 
-const WITH_LINES: &str = include_str!("../../../../templates/harness/with-lines.sh");
+const WITH_LINES: &str = include_str!("../../templates/harness/with-lines.sh");
 /// Callgrind runs a program some fifty times slower, so a longer run would take over half a minute.
 const SLOWEST_SECONDS: f64 = if cfg!(target_os = "macos") { 30.0 } else { 0.6 };
 /// How long the iterations would take at full speed.
 const RUN_SECONDS: f64 = if cfg!(target_os = "macos") { 1.5 } else { 0.02 };
 
 /// The inner error says why there is no profile.
-pub(super) fn profile(
+pub fn profile(
     evaluator: &mut Evaluator,
     tree: Oid,
     figures: &[BaselineFigure],
@@ -131,7 +131,7 @@ impl Profiling<'_> {
             samples: 1,
         });
         let step = program.step_for(program.harness.sampling(id, pace), None, 0);
-        let folder = tempfile::tempdir_in(self.setup.lane.scratch())?;
+        let folder = tempfile::tempdir_in(self.setup.slot.scratch())?;
         let (recorded, method) = if cfg!(target_os = "macos") {
             (self.sample(step, folder.path())?, "sample, share of time")
         } else {

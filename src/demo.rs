@@ -7,8 +7,8 @@ use anyhow::Result;
 use include_dir::{Dir, include_dir};
 
 use crate::failure::Failure;
+use crate::files::remove_all;
 use crate::search::Edits;
-use crate::workspace::remove_all;
 
 /// Links to examples/. `cargo package` drops a folder that holds a Cargo.toml, so here the manifests have another name.
 static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/examples");
@@ -39,7 +39,7 @@ pub fn unpack(name: &str, parent: &Path) -> Result<PathBuf> {
 }
 
 /// The files that the example in `folder` has in place of a model.
-pub(super) fn scripted_solution(folder: &Path) -> Result<Edits> {
+pub(crate) fn scripted_solution(folder: &Path) -> Result<Edits> {
     if !has_scripted_solution(folder) {
         return Err(Failure::usage(format!(
             "{} has no {SOLUTION_FOLDER}/; to run a bundled example, name no job file",

@@ -1,45 +1,37 @@
 //! One run, from its request to its artifacts.
 
+mod continuation;
+mod pause;
+pub(crate) mod resume;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::gates::Gatekeeper;
-use super::{Located, Request, check, locate, optimize};
-use crate::evaluate::{Evaluator, Setup};
+pub use self::continuation::{Continuation, stop_recovery};
+use self::pause::Gatekeeper;
+pub use self::pause::{Delivery, cancel, deliver};
+pub use self::resume::resume;
 use crate::failure::Failure;
-use crate::guard::Author;
+use crate::pipeline::{Context, check, optimize};
 use crate::provider::Settings;
 use crate::record::{
-    EventKind, EventSink, Exit, FORMAT_VERSION, Pipeline, Provenance, RunHeader, RunResult, Stage,
+    EventKind, EventSink, Exit, FORMAT_VERSION, Pipeline, RunHeader, RunResult, Stage,
 };
+use crate::request::{Located, Request, locate};
+use crate::sandbox;
 use crate::search::{Operator, Proposer};
 use crate::store::{Observer, Recorder, RunStore, write_artifacts};
-use crate::workspace::{Cache, Lane, STATE_FOLDER, Selection, Snapshot, Trees, digest};
-use crate::{process, sandbox};
+use crate::workspace::{Cache, STATE_FOLDER, Selection};
 
 /// A run that has a frozen job, an id and a folder, and has done nothing else yet.
 pub struct Run {
-    pub(super) request: Request,
-    pub(super) located: Located,
-    pub(super) settings: Settings,
-    pub(super) recorder: Recorder,
-    pub(super) proposer: Option<Box<dyn Proposer + Send>>,
-}
-
-/// What the stages of a run work with.
-pub struct Context<'a> {
-    pub request: &'a Request,
-    pub located: &'a Located,
-    pub settings: &'a Settings,
-    pub recorder: &'a Recorder,
-    pub lane: &'a Lane,
-    pub selection: Selection,
-    pub cancel: &'a CancellationToken,
-    pub operator: Option<&'a dyn Operator>,
-    /// Takes the place of the one that the request and the settings call for.
-    pub proposer: Option<&'a dyn Proposer>,
+    request: Request,
+    located: Located,
+    settings: Settings,
+    recorder: Recorder,
+    proposer: Option<Box<dyn Proposer + Send>>,
 }
 
 impl Run {
@@ -91,7 +83,7 @@ impl Run {
     ///
     /// A run that fails is still a result. `Err` means that it could not be stored, or that `cancel`
     /// fired at a gate, which leaves the run parked there. Without an `operator`, the search's gates
-    /// wait for [`deliver`](super::deliver), as the review always does.
+    /// wait for [`deliver`](deliver), as the review always does.
     pub fn execute(
         self,
         cancel: &CancellationToken,
@@ -125,7 +117,7 @@ impl Run {
         recorder.emit(EventKind::StageStarted { stage: Stage::Prepare });
         located.notes.iter().for_each(|note| recorder.note(note));
         sandbox::probe()?;
-        let lane = Cache::from_environment()?.lane(&located.source.root)?;
+        let slot = Cache::from_environment()?.slot(&located.source.root)?;
         let own = [&request.provider.env_file, &request.out, &request.runs_dir, &request.patch]
             .into_iter()
             .flatten();
@@ -146,7 +138,7 @@ impl Run {
             located,
             settings,
             recorder,
-            lane: &lane,
+            slot: &slot,
             selection,
             cancel,
             operator,
@@ -169,14 +161,14 @@ fn header(request: &Request) -> RunHeader {
     }
 }
 
-pub(super) fn settings(request: &Request) -> Result<Settings> {
+fn settings(request: &Request) -> Result<Settings> {
     // The gate and the demo use no model, so a setting for one must not fail them.
     let needs_model = request.pipeline == Pipeline::Optimize && !request.offline_demo;
     Settings::resolve(&request.provider)
         .or_else(|error| if needs_model { Err(error) } else { Ok(Settings::default()) })
 }
 
-pub(super) fn finish(
+fn finish(
     recorder: Recorder,
     failure: Option<(Exit, String)>,
     copy_to: Option<&Path>,
@@ -185,84 +177,4 @@ pub(super) fn finish(
         recorder.emit(EventKind::StageStarted { stage: Stage::Report });
     }
     recorder.finish(failure, copy_to)
-}
-
-impl<'a> Context<'a> {
-    pub fn snapshot(&self) -> Result<(Trees, Snapshot)> {
-        self.recorder.status("Copying", &self.located.source.root.display().to_string());
-        let trees = self.lane.trees()?;
-        let snapshot = Snapshot::take(&self.located.source, &self.selection, self.lane, &trees)?;
-        if let Some(roots) = &self.request.roots {
-            roots.confine_settings(&self.located.source.root, &trees.files(snapshot.tree)?)?;
-        }
-        Ok((trees, snapshot))
-    }
-
-    /// Ends the stage that prepares, and builds and checks the baseline.
-    pub fn evaluator(
-        &self,
-        trees: Trees,
-        snapshot: &Snapshot,
-        baseline: git2::Oid,
-    ) -> Result<Evaluator<'a>> {
-        let Located { source, folder, name, job, scope, base_commit, .. } = self.located;
-        let head_commit = source.head();
-        let head_tree = head_commit
-            .as_ref()
-            .map(|head| {
-                if base_commit.as_ref() == Some(head) {
-                    Ok(baseline)
-                } else {
-                    snapshot.at_commit(head, source, &self.selection, self.lane, &trees)
-                }
-            })
-            .transpose()?;
-        let setup = Setup {
-            source,
-            lane: self.lane,
-            job,
-            folder,
-            scope,
-            author: if self.request.pipeline == Pipeline::Check {
-                Author::Person
-            } else {
-                Author::Proposer
-            },
-            base_commit: base_commit.as_deref(),
-            shard: self.request.shard,
-            measures_noise: self.request.against_itself,
-            offline: self.request.offline,
-            secrets: self.settings.secrets(),
-            events: self.recorder,
-            cancel: self.cancel,
-        };
-        let evaluator = Evaluator::new(setup, trees, baseline);
-        let toolchain = evaluator
-            .iter()
-            .flat_map(|evaluator| &evaluator.environment.toolchain)
-            .flat_map(|toolchain| toolchain.version.lines())
-            .next();
-        self.recorder.emit(EventKind::Prepared {
-            job: name.clone(),
-            objective: job.objective.clone(),
-            improvement_threshold: job.minimum_relative_improvement,
-            regression_threshold: job.regression_threshold,
-            provenance: Provenance {
-                base_commit: base_commit.clone(),
-                head_commit,
-                uncommitted_changes: head_tree.is_some_and(|head| head != snapshot.tree),
-                job_digest: digest(serde_json::to_vec(&(job, scope, folder))?),
-                toolchain: toolchain.unwrap_or_default().to_owned(),
-                machine: process::describe_machine(),
-                command: self.request.command.clone(),
-            },
-        });
-        let mut evaluator = evaluator?;
-        if let Some(roots) = &self.request.roots {
-            roots.confine_grants(&evaluator.baseline)?;
-        }
-        self.recorder.emit(EventKind::StageStarted { stage: Stage::Baseline });
-        evaluator.prepare_baseline()?;
-        Ok(evaluator)
-    }
 }

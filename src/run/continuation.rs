@@ -4,15 +4,16 @@
 
 use std::time::Duration;
 
-use super::gates::require_short;
-use super::run::settings;
-use super::{Located, Refusal, Request, Run, locate, optimize};
+use super::pause::require_short;
+use super::{Run, resume, settings};
 use crate::job::Budget;
 use crate::record::{
     Answer, Event, EventKind, EventSink, LoopDecision, Pipeline, RunResult, Stage, Status,
     StopReason, Usage,
 };
+use crate::refusal::Refusal;
 use crate::report::fenced;
+use crate::request::{Located, Request, locate};
 use crate::search::{Halt, Proposer, Session};
 use crate::store::{Observer, RunStore};
 
@@ -98,7 +99,7 @@ impl Continuation {
     fn plan(store: &RunStore, id: &str, before: RunResult) -> Result<Self, Refusal> {
         let mut request = match before.header.pipeline {
             Pipeline::Check => Request::read(&store.folder().join(id))?,
-            Pipeline::Optimize => optimize::resume(&store.without_parking(), id)?,
+            Pipeline::Optimize => resume(&store.without_parking(), id)?,
         };
         request.runs_dir = Some(store.folder().to_owned());
         request.briefing.spent = before.usage;

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 /// `path` of the tree, as a proposer spells it. A workspace's manifest may lie above the job's folder.
-pub(super) fn from_job(job_folder: &Path, path: &Path) -> String {
+pub fn from_job(job_folder: &Path, path: &Path) -> String {
     let climbed = job_folder.ancestors().enumerate().find_map(|(steps, folder)| {
         Some("../".repeat(steps) + &path.strip_prefix(folder).ok()?.to_string_lossy())
     });
@@ -11,7 +11,7 @@ pub(super) fn from_job(job_folder: &Path, path: &Path) -> String {
 }
 
 /// The inverse of [`from_job`].
-pub(super) fn in_tree(job_folder: &Path, path: &str) -> PathBuf {
+pub fn in_tree(job_folder: &Path, path: &str) -> PathBuf {
     let mut full = job_folder.to_owned();
     for part in Path::new(path).components() {
         match part {

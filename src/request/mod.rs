@@ -1,17 +1,21 @@
 //! Everything that a front end can ask of a run.
 
+mod locate;
+mod roots;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Roots;
+pub use self::locate::{Located, find_jobs, locate, project_at};
+pub use self::roots::Roots;
 use crate::cargo::Scope;
+use crate::files::write_atomically;
 use crate::job::Job;
 use crate::provider::ProviderOptions;
 use crate::record::{Pipeline, Shard};
 use crate::search::Briefing;
-use crate::workspace::write_atomically;
 
 const FILE_NAME: &str = "request.json";
 
@@ -73,7 +77,7 @@ impl Request {
         read().with_context(|| format!("could not read {}", path.display()))
     }
 
-    pub(super) fn write(&self, run_folder: &Path) -> Result<()> {
+    pub(crate) fn write(&self, run_folder: &Path) -> Result<()> {
         write_atomically(&run_folder.join(FILE_NAME), serde_json::to_vec_pretty(self)?)
     }
 }

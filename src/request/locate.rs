@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{JobChoice, Request, gates};
+use super::{JobChoice, Request};
 use crate::cargo::Scope;
 use crate::failure::Failure;
-use crate::job::{Job, JobFile, MAX_JOB_BYTES};
+use crate::job::{Gate, Job, JobFile, MAX_JOB_BYTES};
 use crate::record::Pipeline;
 use crate::workspace::Source;
 
@@ -99,7 +99,7 @@ pub fn locate(request: &Request) -> Result<Located> {
     job.benchmark.filter = request.filter.clone().or(job.benchmark.filter);
     job.validate().map_err(|problem| Failure::usage(problem.to_string()))?;
     if request.unattended {
-        gates::leave_unattended(&mut job, &mut notes)?;
+        leave_unattended(&mut job, &mut notes)?;
     }
     let asked = &request.scope;
     let scope = Scope {
@@ -219,4 +219,18 @@ impl Located {
         }
         Ok(())
     }
+}
+
+/// Takes the gates out of a job that nobody can answer. A review is refused, before anything is
+/// spent: to skip it would accept a patch that the job wants a person to see first.
+fn leave_unattended(job: &mut Job, notes: &mut Vec<String>) -> Result<()> {
+    if job.gates.contains(&Gate::Review) {
+        return Err(Failure::usage(
+            "the job has the `review` gate, and this run is unattended (`CI` is set, or `--unattended`)\nhelp: run a job without that gate, or set `CI=false` if something will answer it",
+        ));
+    }
+    if !std::mem::take(&mut job.gates).is_empty() {
+        notes.push("This run is unattended, so the job's gates are off: the model cannot ask, and a stalled search goes on to validation.".to_owned());
+    }
+    Ok(())
 }
