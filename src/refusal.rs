@@ -1,62 +1,68 @@
-//! Why a request about a run was turned down, in a form that a program can act on.
+//! Why a request about a run was turned down.
 
-use serde::Serialize;
-use serde_json::{Map, Value};
+use std::path::PathBuf;
 
 use crate::failure::Failure;
+use crate::record::Stage;
 
-#[derive(Clone, Debug, Serialize, thiserror::Error)]
-#[error("{error}")]
-pub struct Refusal {
-    /// The cause and the cure.
-    pub error: String,
-    /// The nearest HTTP status.
-    pub status: u16,
-    /// A fixed word for the cause, such as `busy_capacity`.
-    pub code: &'static str,
-    #[serde(flatten)]
-    pub details: Map<String, Value>,
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    /// The text names what is wrong with the request, and the cure.
+    #[error("{0}")]
+    Invalid(String),
+    /// The job would reach something that the service's owner did not allow.
+    #[error("{0}")]
+    NotAllowed(String),
+    #[error("there is no run `{0}`")]
+    NoSuchRun(String),
+    #[error("there is no task {0}")]
+    NoSuchTask(String),
+    #[error("run {run} has no artifact {path}")]
+    NoSuchArtifact { run: String, path: String },
+    #[error("{0:#}")]
+    NoStoredRequest(anyhow::Error),
+    #[error("{} is larger than 8 MiB; read it from the disk", .0.display())]
+    ArtifactTooLarge(PathBuf),
+    #[error("every slot is taken; wait for a run to end, or cancel one")]
+    NoFreeSlot { active: Vec<String>, slots: usize },
+    #[error("another run is using this checkout; wait for it, or cancel it")]
+    CheckoutInUse { run: String, checkout: PathBuf },
+    #[error("the server is shutting down")]
+    ShuttingDown,
+    #[error("run {0} does not wait for that answer")]
+    NotWaiting(String),
+    #[error("the run is paused; answer it")]
+    RetryWhilePaused,
+    #[error("the patch failed final validation, and that is not rolled again")]
+    RetryOfFailedValidation,
+    #[error("the run did not break off in `{}`", .0.as_str())]
+    NothingToRetry(Stage),
+    #[error("only a search whose patch failed final validation can be recovered")]
+    NothingToRecover,
+    #[error("recovery was stopped for this run")]
+    RecoveryStopped,
+    #[error("the run has moved on meanwhile; look at it again")]
+    RunChanged,
+    /// No fault of the request.
+    #[error("{0:#}")]
+    Internal(anyhow::Error),
 }
 
-impl Refusal {
-    pub fn new(status: u16, code: &'static str, error: impl Into<String>) -> Self {
-        Self { error: error.into(), status, code, details: Map::new() }
-    }
-
-    pub fn invalid(error: impl Into<String>) -> Self {
-        Self::new(400, "invalid_request", error)
-    }
-
-    pub fn not_found(error: impl Into<String>) -> Self {
-        Self::new(404, "not_found", error)
-    }
-
-    /// The run is not in the state that the request needs.
-    pub fn conflict(code: &'static str, error: impl Into<String>) -> Self {
-        Self::new(409, code, error)
-    }
-
-    pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
-        self.details.insert(name.to_owned(), value.into());
-        self
-    }
-
-    pub fn to_json(&self) -> Value {
-        serde_json::to_value(self).expect("its keys are strings")
-    }
-
+impl Cause {
     /// As an error whose exit code says whose fault it is.
     pub fn into_failure(self) -> anyhow::Error {
-        if self.status < 500 { Failure::usage(self.error) } else { self.into() }
+        match self {
+            Self::Internal(_) | Self::ShuttingDown => self.into(),
+            _ => Failure::usage(self.to_string()),
+        }
     }
 }
 
-impl From<anyhow::Error> for Refusal {
+impl From<anyhow::Error> for Cause {
     fn from(error: anyhow::Error) -> Self {
-        let message = format!("{error:#}");
         match error.downcast_ref() {
-            Some(Failure::Usage(_)) => Self::invalid(message),
-            _ => Self::new(500, "internal_error", message),
+            Some(Failure::Usage(_)) => Self::Invalid(format!("{error:#}")),
+            _ => Self::Internal(error),
         }
     }
 }

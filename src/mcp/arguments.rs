@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::views::{Envelope, PipelineListing, RunRow, Waiting};
 use crate::job::Job;
-use crate::record::{Answer, Event, LoopDecision, RunResult, RunState, Stage};
-use crate::service::{Envelope, InlineTask, PipelineListing, RunRow, TaskListing, Until, Waiting};
+use crate::record::{Answer, Event, RunResult, RunState, Stage, StallDecision};
+use crate::service::{InlineTask, TaskListing, Until};
 
 /// A misspelt argument must not be dropped in silence.
 macro_rules! inputs {
@@ -105,7 +106,7 @@ inputs! {
     pub struct Decide {
         pub run_id: String,
         pub stage_id: String,
-        pub decision: LoopDecision,
+        pub decision: StallDecision,
         pub loop_id: Option<String>,
         pub reason: Option<String>,
     }
@@ -154,7 +155,7 @@ outputs! {
         pub runs: Vec<RunRow>,
     }
 
-    pub struct Gates {
+    pub struct Pauses {
         pub waiting: Vec<Waiting>,
     }
 

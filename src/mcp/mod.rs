@@ -3,12 +3,14 @@
 mod arguments;
 mod bridge;
 mod http;
+mod refusal;
 mod resources;
 mod server;
 mod subscriptions;
 mod table;
 mod token;
 mod tool;
+pub mod views;
 
 pub use bridge::{ToolBridge, ToolFormat};
 pub use http::{DEFAULT_PORT, HttpHost};

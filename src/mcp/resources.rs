@@ -34,10 +34,10 @@ pub(super) fn list(
         }
     };
     let runs =
-        service.runs_before(before, &RunFilter { limit: Some(size + 1), ..RunFilter::default() });
+        service.summaries(before, &RunFilter { limit: Some(size + 1), ..RunFilter::default() });
     let resources = runs.iter().take(size).map(|run| {
         Resource::new(format!("{PREFIX}{}", run.run_id), &run.run_id)
-            .with_description(format!("{} {}", run.pipeline_id.as_str(), run.task_id))
+            .with_description(format!("{} {}", run.pipeline.as_str(), run.job))
             .with_mime_type(MEDIA_TYPE)
     });
     let mut page = ListResourcesResult::with_all_items(resources.collect());

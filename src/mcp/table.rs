@@ -5,13 +5,14 @@ use std::time::Duration;
 use super::Effect::{Reads, Starts, Stops};
 use super::Tool;
 use super::arguments::*;
-use crate::record::{Answer, LoopDecision, Pipeline, Prompt, PromptKind, Stage};
-use crate::service::{JobService, PipelineListing, Refusal, RunFilter, Task};
+use super::views::PipelineListing;
+use crate::record::{Answer, Pipeline, Prompt, PromptKind, Stage, StallDecision};
+use crate::service::{JobService, Refusal, RunFilter, Task};
 
 const DEFAULT_WAIT_MS: u64 = 60_000;
 
 pub(super) fn tools() -> Vec<Tool> {
-    [optimizations(), discovery(), runs(), evidence(), gates(), recovery()].concat()
+    [optimizations(), discovery(), runs(), evidence(), pauses(), recovery()].concat()
 }
 
 fn optimizations() -> Vec<Tool> {
@@ -37,7 +38,7 @@ fn optimizations() -> Vec<Tool> {
             "A run's measurements, final validation and artifact paths, so far. Apply a patch only if `accepted` is true and `status` is `finished`.",
             |service, Optimization { run_id }| {
                 let files =
-                    std::fs::read_dir(service.folder(&run_id)?).map_err(anyhow::Error::from)?;
+                    fs_err::read_dir(service.folder(&run_id)?).map_err(anyhow::Error::from)?;
                 let artifacts = files
                     .flatten()
                     .filter(|file| file.path().is_file())
@@ -192,14 +193,14 @@ fn evidence() -> Vec<Tool> {
     ]
 }
 
-fn gates() -> Vec<Tool> {
+fn pauses() -> Vec<Tool> {
     vec![
         Tool::new(
             "list_waiting",
             Reads,
             "The stages that wait for an answer, in one run or in all.",
             |service, OfAnyRun { run_id }| {
-                Ok(Gates { waiting: service.waiting(run_id.as_deref())? })
+                Ok(Pauses { waiting: service.waiting(run_id.as_deref())? })
             },
         ),
         Tool::new(
@@ -265,8 +266,8 @@ fn recovery() -> Vec<Tool> {
 
 fn pending(service: &JobService, run_id: &str, stage_id: &str) -> Result<Prompt, Refusal> {
     let stage = service.stage(run_id, stage_id)?;
-    let waiting = service.waiting(Some(run_id))?.into_iter().find(|gate| gate.stage_id == stage);
-    waiting.map(|waiting| waiting.gate.pending_prompt).ok_or_else(|| {
+    let waiting = service.result(run_id)?.waiting;
+    waiting.filter(|prompt| prompt.kind.stage() == stage).ok_or_else(|| {
         Refusal::conflict("not_waiting", format!("`{stage_id}` does not wait for an answer"))
     })
 }
@@ -274,7 +275,7 @@ fn pending(service: &JobService, run_id: &str, stage_id: &str) -> Result<Prompt,
 fn decide(service: &JobService, arguments: Decide) -> Result<Decided, Refusal> {
     let Decide { run_id, stage_id, decision, loop_id, reason } = arguments;
     let prompt = pending(service, &run_id, &stage_id)?;
-    if prompt.kind != PromptKind::FeedbackLoopDecision {
+    if prompt.kind != PromptKind::Stall {
         return Err(Refusal::conflict("not_waiting", "the run waits for `answer_gate`"));
     }
     if let Some(unknown) = loop_id.filter(|id| *id != prompt.id) {
@@ -283,11 +284,11 @@ fn decide(service: &JobService, arguments: Decide) -> Result<Decided, Refusal> {
             prompt.id
         )));
     }
-    service.answer(&run_id, &prompt.id, Answer::FeedbackLoopDecision { decision, reason })?;
+    service.answer(&run_id, &prompt.id, Answer::Stall { decision, reason })?;
     let effect = match decision {
-        LoopDecision::Extend => "extended",
-        LoopDecision::Continue => "continued",
-        LoopDecision::Abandon => "abandoned",
+        StallDecision::Extend => "extended",
+        StallDecision::Continue => "continued",
+        StallDecision::Abandon => "abandoned",
     };
     Ok(Decided { ok: true, effect, loop_id: prompt.id })
 }

@@ -92,10 +92,12 @@ pub enum EventKind {
         independently_checked: bool,
     },
     /// The run waits, and its clock stops.
-    GateOpened {
+    #[serde(rename = "gate-opened")]
+    Paused {
         prompt: Prompt,
     },
-    GateAnswered {
+    #[serde(rename = "gate-answered")]
+    Answered {
         answer: Answer,
     },
     /// A run that failed, or that outlived its process at a gate, goes through its stages again.

@@ -72,12 +72,12 @@ impl RunResult {
                 self.holdout_attempts += u32::from(*independently_checked);
                 self.judge(evaluation);
             }
-            EventKind::GateOpened { prompt } => {
+            EventKind::Paused { prompt } => {
                 // A patch under review is not accepted yet.
                 self.accepted = false;
                 self.waiting = Some(prompt.clone());
             }
-            EventKind::GateAnswered { answer } => self.take_answer(answer),
+            EventKind::Answered { answer } => self.take_answer(answer),
             EventKind::RunReopened { .. } => self.reopen(),
             EventKind::RecoveryStopped => self.recovery_stopped = true,
             EventKind::RunFinished { failure, error } => self.finish(*failure, error.clone()),
@@ -125,7 +125,7 @@ impl RunResult {
 
     fn take_answer(&mut self, answer: &Answer) {
         let Some(prompt) = self.waiting.take() else { return };
-        if let Answer::ArtifactBacked { decision, text } = answer {
+        if let Answer::Review { decision, text } = answer {
             let is_approved = *decision == ReviewDecision::Accept;
             self.accepted =
                 is_approved && self.final_validation.is_some() && !self.failed_validation();

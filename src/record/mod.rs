@@ -4,7 +4,7 @@ mod benchmark;
 mod evaluation;
 mod event;
 mod fold;
-mod gate;
+mod pause;
 mod result;
 mod usage;
 
@@ -14,7 +14,7 @@ pub use evaluation::{
     RejectionKind, Timings, Verdict,
 };
 pub use event::{Event, EventKind, EventSink, Stage};
-pub use gate::{Answer, Exchange, LoopDecision, Prompt, PromptKind, ReviewDecision};
+pub use pause::{Answer, Exchange, Prompt, PromptKind, ReviewDecision, StallDecision};
 pub use result::{
     Attempt, BaselineFigure, Exit, Pipeline, Provenance, RunHeader, RunResult, RunState, Shard,
     Status, StopReason,

@@ -9,7 +9,7 @@ use crate::cargo::Config;
 use crate::evaluate::Workbench;
 use crate::failure::Failure;
 use crate::job::expand_home;
-use crate::refusal::Refusal;
+use crate::refusal::Cause;
 
 /// What cargo and rustup read from outside the sandbox, and quote if it does not parse.
 const SETTINGS: &[&str] = &[
@@ -33,9 +33,9 @@ impl Roots {
         let mut real = Vec::new();
         for folder in folders {
             let found =
-                folder.canonicalize().ok().filter(|found| found.is_dir()).ok_or_else(|| {
-                    Failure::usage(format!("the root {} is not a folder", folder.display()))
-                })?;
+                fs_err::canonicalize(folder).ok().filter(|found| found.is_dir()).ok_or_else(
+                    || Failure::usage(format!("the root {} is not a folder", folder.display())),
+                )?;
             if !real.contains(&found) {
                 real.push(found);
             }
@@ -55,7 +55,7 @@ impl Roots {
 
     /// Where `path` really is, if that is allowed. A missing path outside the roots gets the same
     /// answer as one that exists.
-    pub fn admit(&self, what: &str, path: &Path) -> Result<PathBuf, Refusal> {
+    pub fn admit(&self, what: &str, path: &Path) -> Result<PathBuf, Cause> {
         let full = self.folders.first().map_or_else(|| path.to_owned(), |root| root.join(path));
         let real = full.ancestors().find_map(|above| {
             let rest = full.strip_prefix(above).ok()?;
@@ -63,7 +63,7 @@ impl Roots {
             Some(above.canonicalize().ok().filter(|_| is_plain)?.join(rest).components().collect())
         });
         real.filter(|real: &PathBuf| self.around(real).is_some()).ok_or_else(|| {
-            outside(format!(
+            Cause::NotAllowed(format!(
                 "{what}, {}, is outside the allowed roots; the server's owner can add it with `--allow-root`",
                 path.display()
             ))
@@ -71,14 +71,16 @@ impl Roots {
     }
 
     /// Locates the request's job, and reads nothing outside the roots on the way.
-    pub fn locate(&self, request: &Request) -> Result<Located, Refusal> {
+    pub fn locate(&self, request: &Request) -> Result<Located, Cause> {
         self.admit("the project", &request.start)?;
         if let Some(patch) = &request.patch {
             self.admit("the patch", patch)?;
         }
         match &request.job {
             JobChoice::InProject { .. } => self.admit_job_files(&request.start)?,
-            JobChoice::InFile { path, .. } => drop(self.admit("the job file", path)?),
+            JobChoice::InFile { path, .. } => {
+                self.admit("the job file", path)?;
+            }
             JobChoice::Inline { .. } => {}
         }
         let located = locate(request)?;
@@ -87,14 +89,14 @@ impl Roots {
     }
 
     /// A syntax error quotes its line, so a link to a file elsewhere must not be parsed.
-    pub fn admit_job_files(&self, folder: &Path) -> Result<(), Refusal> {
+    pub fn admit_job_files(&self, folder: &Path) -> Result<(), Cause> {
         let inside = folder.ancestors().filter(|above| self.around(above).is_some());
         inside
             .flat_map(|above| ["step.toml", "Cargo.toml"].map(|name| above.join(name)))
             .try_for_each(|path| self.admit("the job file", &path).map(drop))
     }
 
-    pub fn confine(&self, located: &Located) -> Result<(), Refusal> {
+    pub fn confine(&self, located: &Located) -> Result<(), Cause> {
         let job = &located.job;
         let folder = self.admit("the job's folder", &located.source.root.join(&located.folder))?;
         // Without a list of files, the whole repository is copied.
@@ -115,14 +117,14 @@ impl Roots {
             program.map_or(Ok(()), |program| self.admit_program(program))?;
         }
         if job.sandbox.network && !self.allow_network {
-            return Err(outside(
+            return Err(Cause::NotAllowed(
                 "the job sets `sandbox.network`; the server's owner can allow that with `--allow-network`".to_owned(),
             ));
         }
         Ok(())
     }
 
-    fn admit_program(&self, program: &Path) -> Result<(), Refusal> {
+    fn admit_program(&self, program: &Path) -> Result<(), Cause> {
         if is_on_path(program) {
             return Ok(());
         }
@@ -133,7 +135,7 @@ impl Roots {
     pub(crate) fn confine_settings(&self, root: &Path, files: &[PathBuf]) -> Result<()> {
         let is_setting = |path: &&PathBuf| SETTINGS.iter().any(|name| path.ends_with(name));
         let admit = |path| self.admit("a link in the project", &root.join(path)).map(drop);
-        files.iter().filter(is_setting).try_for_each(admit).map_err(Refusal::into_failure)
+        files.iter().filter(is_setting).try_for_each(admit).map_err(Cause::into_failure)
     }
 
     /// Refuses what the sandbox would let `baseline` read on the word of the project's own files.
@@ -141,7 +143,7 @@ impl Roots {
     pub(crate) fn confine_grants(&self, baseline: &Workbench) -> Result<()> {
         let site = &baseline.site;
         let Some(toolchain) = &site.environment().toolchain else { return Ok(()) };
-        let (copy, cargo_home) = (site.root().canonicalize()?, &toolchain.cargo_home);
+        let (copy, cargo_home) = (fs_err::canonicalize(site.root())?, &toolchain.cargo_home);
         let config = Config::read(&site.job_folder(), cargo_home, |_| true)
             .found_in(|folder| folder.starts_with(site.root()));
         let leaves_copy =
@@ -155,7 +157,7 @@ impl Roots {
             }
             config.programs().filter(leaves_copy).try_for_each(|it| self.admit_program(&it))
         };
-        admit().map_err(Refusal::into_failure)
+        admit().map_err(Cause::into_failure)
     }
 }
 
@@ -164,8 +166,4 @@ fn is_on_path(program: &Path) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     folder.is_some()
         && std::env::split_paths(&path).any(|entry| entry.canonicalize().ok() == folder)
-}
-
-fn outside(message: String) -> Refusal {
-    Refusal::new(403, "outside_roots", message)
 }

@@ -1,4 +1,4 @@
-//! More work under a run's own id: after a failure, or after a gate that outlived its process.
+//! More work under a run's own id: after a failure, or after a pause that outlived its process.
 //!
 //! Each way copies the project and measures the baseline again, and ends in a new final validation.
 
@@ -8,10 +8,10 @@ use super::pause::require_short;
 use super::{Run, resume, settings};
 use crate::job::Budget;
 use crate::record::{
-    Answer, Event, EventKind, EventSink, LoopDecision, Pipeline, RunResult, Stage, Status,
+    Answer, Event, EventKind, EventSink, Pipeline, RunResult, Stage, StallDecision, Status,
     StopReason, Usage,
 };
-use crate::refusal::Refusal;
+use crate::refusal::Cause;
 use crate::report::fenced;
 use crate::request::{Located, Request, locate};
 use crate::search::{Halt, Proposer, Session};
@@ -32,37 +32,25 @@ pub struct Continuation {
 
 impl Continuation {
     /// Another attempt at a run that could not complete `stage`, with a fresh budget.
-    pub fn retry(store: &RunStore, id: &str, stage: Stage) -> Result<Self, Refusal> {
+    pub fn retry(store: &RunStore, id: &str, stage: Stage) -> Result<Self, Cause> {
         let before = store.load(id)?;
         if before.waiting.is_some() {
-            return Err(Refusal::conflict(
-                "hitl_not_retriable",
-                "the run waits at a gate; answer it",
-            ));
+            return Err(Cause::RetryWhilePaused);
         }
         if before.failed_validation() {
-            return Err(Refusal::conflict(
-                "manual_recovery_required",
-                "the patch failed final validation, and that is not rolled again; `recover_manual_stage` searches for another",
-            ));
+            return Err(Cause::RetryOfFailedValidation);
         }
         if !matches!(before.status, Status::Failed | Status::Interrupted)
             || before.stage.unwrap_or(Stage::Prepare) != stage
         {
-            return Err(Refusal::conflict(
-                "stage_not_failed",
-                format!(
-                    "the run did not break off in `{}`; `rerun` starts the job afresh",
-                    stage.as_str()
-                ),
-            ));
+            return Err(Cause::NothingToRetry(stage));
         }
         Self::plan(store, id, before)
     }
 
     /// Another search after a failed validation, with a fresh budget. The model learns the verdict
     /// and nothing else of that validation.
-    pub fn recover(store: &RunStore, id: &str, guidance: Option<String>) -> Result<Self, Refusal> {
+    pub fn recover(store: &RunStore, id: &str, guidance: Option<String>) -> Result<Self, Cause> {
         require_short(guidance.as_deref())?;
         let before = store.load(id)?;
         require_recoverable(&before)?;
@@ -79,24 +67,24 @@ impl Continuation {
     }
 
     /// Goes on with a parked search, on what is left of its budget.
-    pub fn after_gate(store: &RunStore, id: &str, answer: Answer) -> Result<Self, Refusal> {
+    pub fn after_pause(store: &RunStore, id: &str, answer: Answer) -> Result<Self, Cause> {
         let before = store.load(id)?;
         let prompt = before.waiting.clone().filter(|prompt| prompt.kind == answer.kind());
-        let prompt = prompt.ok_or_else(moved_on)?;
+        let prompt = prompt.ok_or(Cause::RunChanged)?;
         let mut plan = Self::plan(store, id, before)?;
         let events = store.events(id)?;
         let (earlier, on_this_budget) = events.split_at(last_retry(&events));
         let at_retry = RunResult::from_events(earlier);
         deduct(&mut plan.located.job.budget, at_retry.usage, plan.before.usage);
         plan.request.briefing.spent_time = time_searching(at_retry, on_this_budget);
-        if let Answer::FreeText { text } = &answer {
+        if let Answer::Question { text } = &answer {
             plan.request.briefing.guidance =
                 Some(format!("You asked: {}\nThe answer: {text}", prompt.message));
         }
         Ok(Self { answer: Some(answer), ..plan })
     }
 
-    fn plan(store: &RunStore, id: &str, before: RunResult) -> Result<Self, Refusal> {
+    fn plan(store: &RunStore, id: &str, before: RunResult) -> Result<Self, Cause> {
         let mut request = match before.header.pipeline {
             Pipeline::Check => Request::read(&store.folder().join(id))?,
             Pipeline::Optimize => resume(&store.without_parking(), id)?,
@@ -123,7 +111,7 @@ impl Continuation {
         self,
         complete: impl FnOnce(Request) -> Request,
         observer: Observer,
-    ) -> Result<Run, Refusal> {
+    ) -> Result<Run, Cause> {
         let Self { store, before, request, located, answer, guidance } = self;
         let request = complete(request);
         let settings = settings(&request)?;
@@ -131,13 +119,11 @@ impl Continuation {
         let recorder = store
             .reopen(&before.header.run_id, observer)?
             .filter(|recorder| progress(&recorder.result()) == progress(&before))
-            .ok_or_else(moved_on)?;
-        let is_search_over = matches!(
-            answer,
-            Some(Answer::FeedbackLoopDecision { decision: LoopDecision::Continue, .. })
-        );
+            .ok_or(Cause::RunChanged)?;
+        let is_search_over =
+            matches!(answer, Some(Answer::Stall { decision: StallDecision::Continue, .. }));
         if let Some(answer) = answer {
-            recorder.emit(EventKind::GateAnswered { answer });
+            recorder.emit(EventKind::Answered { answer });
         }
         recorder.emit(EventKind::RunReopened { guidance });
         let run = Run { request, located, settings, recorder, proposer: None };
@@ -162,27 +148,21 @@ impl Proposer for Stalled {
 }
 
 /// Leaves a failed validation as it is, for good.
-pub fn stop_recovery(store: &RunStore, id: &str) -> Result<(), Refusal> {
+pub fn stop_recovery(store: &RunStore, id: &str) -> Result<(), Cause> {
     require_recoverable(&store.load(id)?)?;
-    let recorder = store.reopen(id, Box::new(|_| {}))?.ok_or_else(moved_on)?;
+    let recorder = store.reopen(id, Box::new(|_| {}))?.ok_or(Cause::RunChanged)?;
     require_recoverable(&recorder.result())?;
     recorder.emit(EventKind::RecoveryStopped);
     drop(recorder);
     Ok(store.render(id, &store.folder().join(id))?)
 }
 
-fn require_recoverable(result: &RunResult) -> Result<(), Refusal> {
+fn require_recoverable(result: &RunResult) -> Result<(), Cause> {
     if result.recovery_stopped {
-        return Err(Refusal::conflict(
-            "recovery_stopped",
-            "recovery was stopped for this run; `rerun` starts the job afresh",
-        ));
+        return Err(Cause::RecoveryStopped);
     }
     if result.status == Status::Running || !result.failed_validation() {
-        return Err(Refusal::conflict(
-            "stage_not_failed",
-            "only a search whose patch failed final validation can be recovered",
-        ));
+        return Err(Cause::NothingToRecover);
     }
     Ok(())
 }
@@ -191,7 +171,7 @@ fn require_recoverable(result: &RunResult) -> Result<(), Refusal> {
 fn last_retry(events: &[Event]) -> usize {
     let retry = events.windows(2).rposition(|pair| {
         matches!(pair[1].kind, EventKind::RunReopened { .. })
-            && !matches!(pair[0].kind, EventKind::GateAnswered { .. })
+            && !matches!(pair[0].kind, EventKind::Answered { .. })
     });
     retry.map_or(0, |at| at + 1)
 }
@@ -220,8 +200,4 @@ fn deduct(budget: &mut Budget, old: Usage, new: Usage) {
     budget.max_total_tokens =
         budget.max_total_tokens.saturating_sub(new.total_tokens.saturating_sub(old.total_tokens));
     budget.max_estimated_cost_usd = (budget.max_estimated_cost_usd - cost).max(0.0);
-}
-
-fn moved_on() -> Refusal {
-    Refusal::conflict("run_changed", "the run has moved on meanwhile; look at it again")
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 pub use self::continuation::{Continuation, stop_recovery};
-use self::pause::Gatekeeper;
+use self::pause::Pauser;
 pub use self::pause::{Delivery, cancel, deliver};
 pub use self::resume::resume;
 use crate::failure::Failure;
@@ -82,7 +82,7 @@ impl Run {
     /// Runs every stage. This blocks, and must not be called from an async task.
     ///
     /// A run that fails is still a result. `Err` means that it could not be stored, or that `cancel`
-    /// fired at a gate, which leaves the run parked there. Without an `operator`, the search's gates
+    /// fired during a pause, which leaves the run parked there. Without an `operator`, the search's pauses
     /// wait for [`deliver`](deliver), as the review always does.
     pub fn execute(
         self,
@@ -90,10 +90,10 @@ impl Run {
         operator: Option<&dyn Operator>,
     ) -> Result<RunResult> {
         let (cancel, mailbox) = (&cancel.child_token(), self.recorder.mailbox());
-        let gates = Gatekeeper::new(&self.recorder, cancel);
-        let outcome = gates.while_listening(|| {
-            self.stages(cancel, operator.or(Some(&gates)))?;
-            gates.review(&self.located.job)
+        let pauser = Pauser::new(&self.recorder, cancel);
+        let outcome = pauser.while_listening(|| {
+            self.stages(cancel, operator.or(Some(&pauser)))?;
+            pauser.review(&self.located.job)
         });
         let result = self.recorder.result();
         if result.waiting.is_some() && cancel.is_cancelled() && !mailbox.is_cancelled() {

@@ -1,4 +1,4 @@
-//! Both sides of a gate: the run that waits, and whoever answers or cancels it.
+//! Both sides of a pause: the run that waits, and whoever answers or cancels it.
 //!
 //! A prompt is an event, so it outlives the process. The answer comes through the run's mailbox,
 //! so any process can give it.
@@ -15,10 +15,10 @@ use super::finish;
 use crate::failure::Failure;
 use crate::job::{Gate, Job};
 use crate::record::{
-    Answer, EventKind, EventSink, Exit, LoopDecision, Prompt, PromptKind, Stage, Status,
+    Answer, EventKind, EventSink, Exit, Prompt, PromptKind, Stage, StallDecision, Status,
 };
-use crate::refusal::Refusal;
-use crate::search::{Operator, StallDecision};
+use crate::refusal::Cause;
+use crate::search::Operator;
 use crate::store::{BEST_PATCH, Observer, Recorder, RunStore};
 
 const MAX_WORDS_CHARACTERS: usize = 4000;
@@ -28,14 +28,15 @@ const CANCEL_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a sender waits to see its message take effect. The message stays posted afterwards.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub(super) struct Gatekeeper<'a> {
+/// Pauses a run until its mailbox holds the answer.
+pub(super) struct Pauser<'a> {
     recorder: &'a Recorder,
     cancel: &'a CancellationToken,
     /// Attempts that run side by side ask one at a time.
     turn: Mutex<()>,
 }
 
-impl<'a> Gatekeeper<'a> {
+impl<'a> Pauser<'a> {
     pub fn new(recorder: &'a Recorder, cancel: &'a CancellationToken) -> Self {
         Self { recorder, cancel, turn: Mutex::new(()) }
     }
@@ -67,7 +68,7 @@ impl<'a> Gatekeeper<'a> {
         let message = format!(
             "The patch passed final validation with a gain of {gain}. Read {BEST_PATCH}, then accept or reject it."
         );
-        self.wait(PromptKind::ArtifactBacked, message).map(drop)
+        self.wait(PromptKind::Review, message).map(drop)
     }
 
     fn wait(&self, kind: PromptKind, message: String) -> Result<Answer> {
@@ -80,11 +81,10 @@ impl<'a> Gatekeeper<'a> {
         let id = format!("prompt-{}", result.gates.len() + result.reopened as usize + 1);
         let hint = format!("`cargo step-engineer answer {}`", result.header.run_id);
         self.recorder.status("Waiting", &format!("for {hint}: {message}"));
-        self.recorder
-            .emit(EventKind::GateOpened { prompt: Prompt { id: id.clone(), kind, message } });
+        self.recorder.emit(EventKind::Paused { prompt: Prompt { id: id.clone(), kind, message } });
         while !self.cancel.is_cancelled() {
             if let Some(answer) = mailbox.answer_to(&id) {
-                self.recorder.emit(EventKind::GateAnswered { answer: answer.clone() });
+                self.recorder.emit(EventKind::Answered { answer: answer.clone() });
                 return Ok(answer);
             }
             thread::sleep(ANSWER_INTERVAL);
@@ -93,21 +93,17 @@ impl<'a> Gatekeeper<'a> {
     }
 }
 
-impl Operator for Gatekeeper<'_> {
+impl Operator for Pauser<'_> {
     fn ask(&self, question: &str) -> Result<String> {
         let question = question.chars().take(MAX_WORDS_CHARACTERS).collect();
-        Ok(self.wait(PromptKind::FreeText, question)?.words().unwrap_or_default().to_owned())
+        Ok(self.wait(PromptKind::Question, question)?.words().unwrap_or_default().to_owned())
     }
 
     fn stalled(&self) -> Result<StallDecision> {
         let message =
             "The search has stopped improving. Extend it, continue to validation, or abandon it.";
-        match self.wait(PromptKind::FeedbackLoopDecision, message.to_owned())? {
-            Answer::FeedbackLoopDecision { decision, .. } => Ok(match decision {
-                LoopDecision::Extend => StallDecision::Extend,
-                LoopDecision::Continue => StallDecision::Continue,
-                LoopDecision::Abandon => StallDecision::Abandon,
-            }),
+        match self.wait(PromptKind::Stall, message.to_owned())? {
+            Answer::Stall { decision, .. } => Ok(decision),
             _ => bail!("a stalled search got an answer of another kind"),
         }
     }
@@ -117,7 +113,7 @@ impl Operator for Gatekeeper<'_> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delivery {
     Taken,
-    /// The run's process is gone, and there is work left. [`Continuation::after_gate`](super::Continuation::after_gate) does it.
+    /// The run's process is gone, and there is work left. [`Continuation::after_pause`](super::Continuation::after_pause) does it.
     NeedsProcess,
 }
 
@@ -128,17 +124,17 @@ pub fn deliver(
     prompt_id: &str,
     answer: &Answer,
     observer: Observer,
-) -> Result<Delivery, Refusal> {
-    let prompt = store.load(id)?.waiting.ok_or_else(|| not_waiting(id))?;
+) -> Result<Delivery, Cause> {
+    let prompt = store.load(id)?.waiting.ok_or_else(|| Cause::NotWaiting(id.to_owned()))?;
     if prompt.id != prompt_id || prompt.kind != answer.kind() {
-        return Err(Refusal::invalid(format!(
+        return Err(Cause::Invalid(format!(
             "that does not answer the pending prompt, {}",
             serde_json::json!(prompt)
         )));
     }
     require_short(answer.words())?;
     if store.is_live(id) && !store.mailbox(id).answer(prompt_id, answer)? {
-        return Err(not_waiting(id));
+        return Err(Cause::NotWaiting(id.to_owned()));
     }
     // The status file follows the log, and callers go on to read either.
     let is_pending = || {
@@ -151,15 +147,15 @@ pub fn deliver(
         return Ok(Delivery::Taken);
     }
     let failure = match answer {
-        Answer::ArtifactBacked { .. } => None,
-        Answer::FeedbackLoopDecision { decision: LoopDecision::Abandon, .. } => Some(interrupted()),
+        Answer::Review { .. } => None,
+        Answer::Stall { decision: StallDecision::Abandon, .. } => Some(interrupted()),
         _ => return Ok(Delivery::NeedsProcess),
     };
     let recorder = store.reopen(id, observer)?;
     let recorder = recorder
         .filter(|recorder| recorder.result().waiting == Some(prompt))
-        .ok_or_else(|| not_waiting(id))?;
-    recorder.emit(EventKind::GateAnswered { answer: answer.clone() });
+        .ok_or_else(|| Cause::NotWaiting(id.to_owned()))?;
+    recorder.emit(EventKind::Answered { answer: answer.clone() });
     finish(recorder, failure, None)?;
     Ok(Delivery::Taken)
 }
@@ -192,13 +188,9 @@ fn wait_while(condition: impl Fn() -> bool) {
     }
 }
 
-fn not_waiting(id: &str) -> Refusal {
-    Refusal::conflict("not_waiting", format!("run {id} does not wait for that answer"))
-}
-
-pub(super) fn require_short(words: Option<&str>) -> Result<(), Refusal> {
+pub(super) fn require_short(words: Option<&str>) -> Result<(), Cause> {
     if words.is_some_and(|words| words.chars().count() > MAX_WORDS_CHARACTERS) {
-        return Err(Refusal::invalid(format!(
+        return Err(Cause::Invalid(format!(
             "the text may hold {MAX_WORDS_CHARACTERS} characters at most"
         )));
     }

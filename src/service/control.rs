@@ -5,11 +5,9 @@ use std::sync::MutexGuard;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::{JobService, Refusal, Task, lock};
-use crate::record::{Answer, EventKind, Pipeline, Stage, Status};
+use crate::record::{Answer, EventKind, Pipeline, Stage};
+use crate::refusal::Cause;
 use crate::request::{Located, Request};
 use crate::run::{self, Continuation, Delivery, Run};
 use crate::store::{Observer, RunStore};
@@ -21,38 +19,18 @@ pub(super) struct Active {
     thread: JoinHandle<()>,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Health {
-    pub ok: bool,
-    /// The runs of this server, those that wait at a gate included.
-    pub active_run_ids: Vec<String>,
-    pub active_count: usize,
-    pub max_concurrent: usize,
-    pub slots_available: usize,
-    /// The active runs that are at work.
-    pub active_stage_processes: usize,
-    /// Null: only `maxConcurrent` limits them.
-    pub max_active_stage_processes: Option<usize>,
-}
-
 impl JobService {
     /// Starts a run in the background, and gives its id.
     pub fn start(&self, pipeline: Pipeline, task: Task) -> Result<String, Refusal> {
-        self.launch(self.request(pipeline, task)?)
+        Ok(self.launch(self.request(pipeline, task)?)?)
     }
 
     /// Starts a new run from the request of run `id`, and gives the new id.
     pub fn rerun(&self, id: &str) -> Result<String, Refusal> {
-        self.launch(self.stored_request(id)?)
+        Ok(self.launch(self.stored_request(id)?)?)
     }
 
-    pub(super) fn stored_request(&self, id: &str) -> Result<Request, Refusal> {
-        Request::read(&self.store_of(id)?.folder().join(id))
-            .map_err(|error| Refusal::not_found(format!("{error:#}")))
-    }
-
-    fn launch(&self, request: Request) -> Result<String, Refusal> {
+    fn launch(&self, request: Request) -> Result<String, Cause> {
         let (options, roots) = (&self.shared.options, &self.shared.roots);
         let located = roots.locate(&request)?;
         located.require_named_files()?;
@@ -79,31 +57,19 @@ impl JobService {
     fn spawn(
         &self,
         located: &Located,
-        start: impl FnOnce() -> Result<Run, Refusal>,
-    ) -> Result<String, Refusal> {
+        start: impl FnOnce() -> Result<Run, Cause>,
+    ) -> Result<String, Cause> {
         let checkout = located.source.root.clone();
         let mut active = self.active();
-        let limit = self.shared.slots.load(Relaxed);
         if self.shared.closing.is_cancelled() {
-            return Err(Refusal::new(503, "closing", "the server is shutting down"));
+            return Err(Cause::ShuttingDown);
         }
-        if active.len() >= limit {
-            let ids: Vec<&str> = active.iter().map(|run| run.id.as_str()).collect();
-            return Err(Refusal::conflict(
-                "busy_capacity",
-                "every slot is taken; wait for a run to end, or cancel one",
-            )
-            .with("activeCount", ids.len())
-            .with("maxConcurrent", limit)
-            .with("activeRunIds", ids));
+        let slots = self.max_concurrent();
+        if active.len() >= slots {
+            return Err(Cause::NoFreeSlot { active: ids(&active), slots });
         }
         if let Some(other) = active.iter().find(|run| run.checkout == checkout) {
-            return Err(Refusal::conflict(
-                "busy_checkout",
-                "another run is using this checkout; wait for it, or cancel it",
-            )
-            .with("conflictingRunId", other.id.as_str())
-            .with("conflictingCheckout", checkout.to_string_lossy()));
+            return Err(Cause::CheckoutInUse { run: other.id.clone(), checkout });
         }
         let (run, closing) = (start()?, self.shared.closing.clone());
         let id = run.id();
@@ -136,8 +102,8 @@ impl JobService {
             if matches!(
                 event.kind,
                 EventKind::StageStarted { .. }
-                    | EventKind::GateOpened { .. }
-                    | EventKind::GateAnswered { .. }
+                    | EventKind::Paused { .. }
+                    | EventKind::Answered { .. }
                     | EventKind::RunFinished { .. }
             ) {
                 nudge.send_replace(());
@@ -150,19 +116,13 @@ impl JobService {
         self.shared.slots.store(runs, Relaxed);
     }
 
-    pub fn health(&self) -> Health {
-        let ids: Vec<String> = self.active().iter().map(|run| run.id.clone()).collect();
-        let max_concurrent = self.shared.slots.load(Relaxed);
-        let is_at_work = |id: &&String| self.summary(id).is_ok_and(|run| run.waiting.is_none());
-        Health {
-            ok: true,
-            active_count: ids.len(),
-            max_concurrent,
-            slots_available: max_concurrent.saturating_sub(ids.len()),
-            active_stage_processes: ids.iter().filter(is_at_work).count(),
-            max_active_stage_processes: None,
-            active_run_ids: ids,
-        }
+    pub(crate) fn max_concurrent(&self) -> usize {
+        self.shared.slots.load(Relaxed)
+    }
+
+    /// The runs that hold a slot. A paused run keeps its own.
+    pub(crate) fn active_runs(&self) -> Vec<String> {
+        ids(&self.active())
     }
 
     /// Ends a run, and returns once it has ended. Its saved best stays on disk.
@@ -170,50 +130,39 @@ impl JobService {
         Ok(run::cancel(self.store_of(id)?, id, self.observer())?)
     }
 
-    /// Cancels a run, provided that it is at work in `stage`.
-    pub fn abandon(&self, id: &str, stage: Stage) -> Result<(), Refusal> {
-        let run = self.summary(id)?;
-        if run.waiting.is_some() {
-            return Err(Refusal::conflict("stage_waiting", "the run waits at a gate; answer it"));
-        }
-        if run.status != Status::Running || run.stage != Some(stage) {
-            let message = format!("`{}` is not running", stage.as_str());
-            return Err(Refusal::conflict("stage_not_running", message));
-        }
-        self.cancel(id)
-    }
-
     /// Answers a prompt. A search whose process has ended goes on here, and needs a slot.
     pub fn answer(&self, id: &str, prompt_id: &str, answer: Answer) -> Result<(), Refusal> {
         match run::deliver(self.store_of(id)?, id, prompt_id, &answer, self.observer())? {
             Delivery::Taken => Ok(()),
             Delivery::NeedsProcess => {
-                self.go_on(id, |store| Continuation::after_gate(store, id, answer))
+                self.go_on(id, |store| Continuation::after_pause(store, id, answer))
             }
         }
     }
 
     /// Tries again a run that broke off in `stage`, and gives the number of the stage's new attempt.
     pub fn retry(&self, id: &str, stage: Stage) -> Result<usize, Refusal> {
-        let earlier = self.attempts_at(id, stage)?.len();
-        self.go_on(id, |store| Continuation::retry(store, id, stage)).map(|()| earlier + 1)
+        let earlier = self.times_started(id, stage)?;
+        self.go_on(id, |store| Continuation::retry(store, id, stage))?;
+        Ok(earlier + 1)
     }
 
     /// Searches again after a failed validation, and gives the number of the next validation.
     pub fn recover(&self, id: &str, guidance: Option<String>) -> Result<usize, Refusal> {
-        let earlier = self.attempts_at(id, Stage::Validate)?.len();
-        self.go_on(id, |store| Continuation::recover(store, id, guidance)).map(|()| earlier + 1)
+        let earlier = self.times_started(id, Stage::Validate)?;
+        self.go_on(id, |store| Continuation::recover(store, id, guidance))?;
+        Ok(earlier + 1)
     }
 
     /// Rules out [`Self::recover`] for this run.
     pub fn stop_recovery(&self, id: &str) -> Result<(), Refusal> {
-        run::stop_recovery(self.store_of(id)?, id)
+        Ok(run::stop_recovery(self.store_of(id)?, id)?)
     }
 
     fn go_on(
         &self,
         id: &str,
-        plan: impl FnOnce(&RunStore) -> Result<Continuation, Refusal>,
+        plan: impl FnOnce(&RunStore) -> Result<Continuation, Cause>,
     ) -> Result<(), Refusal> {
         // Planning reads the project, and the job may change between the two looks.
         self.shared.roots.locate(&self.stored_request(id)?)?;
@@ -221,10 +170,11 @@ impl JobService {
         self.shared.roots.confine(plan.located())?;
         let located = plan.located().clone();
         let start = || plan.start(|request| self.on_own_terms(request), self.observer());
-        self.spawn(&located, start).map(drop)
+        self.spawn(&located, start)?;
+        Ok(())
     }
 
-    /// Cancels this service's runs, and waits for them. Those at a gate stay parked there.
+    /// Cancels this service's runs, and waits for them. Those that are paused stay parked.
     pub fn shutdown(&self) {
         self.shared.closing.cancel();
         let active = std::mem::take(&mut *lock(&self.shared.active));
@@ -233,4 +183,8 @@ impl JobService {
             let _ = run.thread.join();
         }
     }
+}
+
+fn ids(active: &[Active]) -> Vec<String> {
+    active.iter().map(|run| run.id.clone()).collect()
 }

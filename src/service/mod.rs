@@ -1,13 +1,11 @@
-//! Background runs, capacity and gates: the one service under every front end.
+//! Background runs, capacity and pauses: the one service under every front end.
 //!
 //! The service keeps no state of its own about a run. It reads the run's folder, so it also sees,
 //! answers and cancels the runs that another process started.
 
-mod catalog;
 mod control;
-mod evidence;
-mod history;
-mod view;
+mod stored;
+mod task;
 mod wait;
 mod watch;
 
@@ -16,21 +14,16 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Map, Value};
 use tokio::sync::watch::Sender;
 use tokio_util::sync::CancellationToken;
 
-pub use self::catalog::{
-    Finding, InlineTask, PipelineListing, Severity, StageListing, Tally, Task, TaskListing,
-    Validation,
-};
-pub use self::control::Health;
-pub use self::evidence::{Envelope, ManualRecovery, Verification, VerifiedAttempt};
-pub use self::history::StageStatus;
-pub use self::view::{GateView, RunFilter, RunRow, RunView, StageView, Waiting};
-pub use self::wait::{MAX_WAIT, Until, Wake, WakeReason};
+pub use self::stored::RunFilter;
+pub use self::task::{InlineTask, Task, TaskListing};
+pub use self::wait::{MAX_WAIT, Until, WakeReason};
 use crate::provider::ProviderOptions;
-#[doc(inline)]
-pub use crate::refusal::Refusal;
+use crate::refusal::Cause;
 use crate::request::Roots;
 use crate::store::RunStore;
 #[doc(inline)]
@@ -64,6 +57,21 @@ impl Default for ServiceOptions {
     }
 }
 
+/// A request that was turned down, as the tools report it.
+// The service only names causes. mcp/refusal.rs fills these fields from them.
+#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[error("{error}")]
+pub struct Refusal {
+    /// The cause and the cure.
+    pub error: String,
+    /// The nearest HTTP status.
+    pub status: u16,
+    /// A fixed word for the cause, such as `busy_capacity`.
+    pub code: &'static str,
+    #[serde(flatten)]
+    pub details: Map<String, Value>,
+}
+
 /// Starts, watches and steers runs. Clones share their runs.
 ///
 /// Methods that are not `async` block, some for seconds. Call [`Self::shutdown`] before the process ends.
@@ -80,7 +88,6 @@ struct Shared {
     stores: Vec<RunStore>,
     active: Mutex<Vec<control::Active>>,
     watchers: Mutex<watch::Watchers>,
-    last_view: Mutex<Option<wait::KeptView>>,
     /// Fires when a run of this process starts, waits, goes on or ends.
     nudge: Sender<()>,
     closing: CancellationToken,
@@ -101,18 +108,19 @@ impl JobService {
             stores,
             active: Mutex::default(),
             watchers: Mutex::default(),
-            last_view: Mutex::default(),
             nudge: Sender::new(()),
             closing: CancellationToken::new(),
         };
         Ok(Self { shared: Arc::new(shared) })
     }
 
-    fn store_of(&self, id: &str) -> Result<&RunStore, Refusal> {
+    pub(crate) fn roots(&self) -> &[PathBuf] {
+        self.shared.roots.folders()
+    }
+
+    fn store_of(&self, id: &str) -> Result<&RunStore, Cause> {
         let found = self.shared.stores.iter().find(|store| store.holds(id));
-        found.ok_or_else(|| {
-            Refusal::not_found(format!("there is no run `{id}`; `list_runs` lists them"))
-        })
+        found.ok_or_else(|| Cause::NoSuchRun(id.to_owned()))
     }
 }
 

@@ -1,12 +1,14 @@
-//! Waiting for a run to come to a gate, or to end.
+//! Waiting for a run to pause, or to end.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, timeout_at};
 
-use super::{JobService, Refusal, RunView, lock};
-use crate::record::RunState;
+use super::{JobService, Refusal};
+use crate::record::Status;
+use crate::store::RunSummary;
 
 /// The longest wait in one call.
 pub const MAX_WAIT: Duration = Duration::from_secs(240);
@@ -32,64 +34,34 @@ pub enum WakeReason {
     Already,
 }
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Wake {
-    pub reason: WakeReason,
-    pub elapsed_ms: u64,
-    pub until: Until,
-    pub run: RunView,
-}
-
 impl Until {
-    fn met_by(self, state: RunState, is_waiting: bool) -> Option<WakeReason> {
-        if state.is_terminal() {
+    fn met_by(self, run: &RunSummary) -> Option<WakeReason> {
+        if run.status != Status::Running {
             return Some(WakeReason::Terminal);
         }
-        (is_waiting && self != Self::Terminal).then_some(WakeReason::Waiting)
+        (run.waiting.is_some() && self != Self::Terminal).then_some(WakeReason::Waiting)
     }
 }
 
 impl JobService {
-    /// Waits on a run. A timeout is a success, and dropping the future leaves the run alone.
-    pub async fn wait(&self, id: &str, until: Until, timeout: Duration) -> Result<Wake, Refusal> {
-        if timeout.is_zero() || timeout > MAX_WAIT {
-            let most = MAX_WAIT.as_millis();
-            return Err(Refusal::invalid(format!("`timeout_ms` must be from 1 to {most}")));
-        }
-        let started = Instant::now();
-        let met = || {
-            let run = self.summary(id)?;
-            Ok::<_, Refusal>(until.met_by(run.state, run.waiting.is_some()))
-        };
+    pub(crate) async fn wait_until(
+        &self,
+        id: &str,
+        until: Until,
+        deadline: Instant,
+    ) -> Result<WakeReason, Refusal> {
         let mut changes = self.changes(id)?;
-        let mut found = met()?.map(|_| WakeReason::Already);
-        let reason = loop {
-            if let Some(reason) = found {
-                break reason;
-            }
-            found = match tokio::time::timeout_at((started + timeout).into(), changes.changed())
-                .await
-            {
-                Ok(Ok(())) => met()?,
-                _ => met()?.or(Some(WakeReason::Timeout)),
-            };
-        };
-        let run = self.shared_view(id)?;
-        Ok(Wake { reason, elapsed_ms: started.elapsed().as_millis() as u64, until, run })
-    }
-
-    /// Waiters wake together, and a long log should be read once for all of them.
-    fn shared_view(&self, id: &str) -> Result<RunView, Refusal> {
-        let version = self.version(id)?;
-        let mut kept = lock(&self.shared.last_view);
-        if let Some(kept) = kept.as_ref().filter(|kept| kept.version == version) {
-            return Ok(kept.view.clone());
+        if until.met_by(&self.summary(id)?).is_some() {
+            return Ok(WakeReason::Already);
         }
-        Ok(kept.insert(KeptView { version, view: self.run(id)? }).view.clone())
+        loop {
+            let has_changed = matches!(timeout_at(deadline, changes.changed()).await, Ok(Ok(())));
+            if let Some(reason) = until.met_by(&self.summary(id)?) {
+                return Ok(reason);
+            }
+            if !has_changed {
+                return Ok(WakeReason::Timeout);
+            }
+        }
     }
-}
-
-pub(super) struct KeptView {
-    version: String,
-    view: RunView,
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use tokio::sync::watch;
 
 use super::{JobService, Refusal, lock};
-use crate::record::{Prompt, RunState};
+use crate::record::{Prompt, Status};
 use crate::store::RunStore;
 
 /// For a run that another process has. Our own runs say when they change.
@@ -25,7 +25,8 @@ pub(super) enum Subject {
 #[derive(PartialEq)]
 enum Standing {
     Run {
-        state: RunState,
+        status: Status,
+        has_begun: bool,
         waiting: Option<Prompt>,
         /// Tells a second failure from the first, if both fall between two looks.
         reopened: u32,
@@ -35,7 +36,7 @@ enum Standing {
 }
 
 impl JobService {
-    /// Fires when the run's status changes, and when it comes to a gate or leaves one.
+    /// Fires when the run's status changes, and when it pauses or goes on.
     ///
     /// # Panics
     /// Panics outside a tokio runtime.
@@ -66,7 +67,8 @@ impl JobService {
     fn standing(&self, subject: &Subject) -> Standing {
         match subject {
             Subject::Run(id) => self.summary(id).map_or(Standing::Removed, |run| Standing::Run {
-                state: run.state,
+                status: run.status,
+                has_begun: run.stage.is_some(),
                 waiting: run.waiting,
                 reopened: run.reopened,
             }),
@@ -93,7 +95,7 @@ impl JobService {
     ) {
         let mut last_size = None;
         loop {
-            let is_under_way = matches!(last, Standing::Run { state, .. } if !state.is_terminal());
+            let is_under_way = matches!(last, Standing::Run { status: Status::Running, .. });
             let is_foreign = matches!(&subject, Subject::Run(id) if !self.is_active(id));
             let interval = if is_under_way && is_foreign { BRISK } else { IDLE };
             let _ = tokio::time::timeout(interval, nudges.changed()).await;
@@ -104,7 +106,8 @@ impl JobService {
                 if now != last {
                     sender.send_replace(());
                 }
-                (last, last_size) = (now, size);
+                last = now;
+                last_size = size;
             }
             let mut watchers = lock(&self.shared.watchers);
             if sender.is_closed() {

@@ -26,7 +26,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug)]
 pub struct RunStore {
     folder: PathBuf,
-    /// Whether a run whose process ended at a gate still counts as running.
+    /// Whether a run whose process ended in a pause still counts as running.
     keeps_parked: bool,
 }
 
@@ -78,7 +78,7 @@ impl RunStore {
         }
     }
 
-    /// The same runs, with those that are parked at a gate taken as interrupted, and so as resumable.
+    /// The same runs, with those that are parked taken as interrupted, and so as resumable.
     pub fn without_parking(&self) -> Self {
         Self { keeps_parked: false, ..self.clone() }
     }
@@ -169,7 +169,7 @@ impl RunStore {
         Some(fs::metadata(self.folder.join(id).join(EVENTS)).ok()?.len())
     }
 
-    /// Whether a process is at work on run `id`, or waits at its gate.
+    /// Whether a process is at work on run `id`, or waits in its pause.
     pub fn is_live(&self, id: &str) -> bool {
         is_live(&self.folder.join(id))
     }

@@ -66,7 +66,7 @@ pub enum Command {
     Serve(commands::serve::ServeArgs),
     /// Serve the web console, with MCP at /mcp
     Ui(commands::serve::UiArgs),
-    /// Answer a run that waits at a gate
+    /// Answer a run that is paused
     Answer(commands::answer::Args),
     /// Print shell completions for `cargo-step-engineer`
     Completions { shell: clap_complete::Shell },

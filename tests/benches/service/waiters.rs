@@ -51,7 +51,7 @@ fn waking(is_from_command_line: bool) -> f64 {
     let mut delays = Vec::new();
     for round in 0..ROUNDS as u64 {
         add_waiters(&mut client, id, WAITERS);
-        // Uneven, so that the gate does not open in step with the server's looks.
+        // Uneven, so that the pause does not come in step with the server's looks.
         std::thread::sleep(Duration::from_millis(300 + 7 * round));
         release.send(()).unwrap();
         let replies: Vec<_> =

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use step_engineer::failure::Failure;
-use step_engineer::record::{Answer, Exit, LoopDecision, Prompt, PromptKind, ReviewDecision};
-use step_engineer::refusal::Refusal;
+use step_engineer::record::{Answer, Exit, Prompt, PromptKind, ReviewDecision, StallDecision};
+use step_engineer::refusal::Cause;
 use step_engineer::request::Request;
 use step_engineer::run::{self, Continuation, Delivery};
 use step_engineer::text::plain;
@@ -46,7 +46,7 @@ pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
     let id = store.resolve(&args.run)?;
     let prompt = store.load(&id)?.waiting;
     let prompt =
-        prompt.ok_or_else(|| Failure::usage(format!("run {id} does not wait at a gate")))?;
+        prompt.ok_or_else(|| Failure::usage(format!("run {id} does not wait for an answer")))?;
     let Some(answer) = answer(args.decision, args.text) else {
         if terminal.json {
             terminal.print_json(&prompt);
@@ -60,7 +60,7 @@ pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
     }
     let prompt_id = args.prompt.unwrap_or(prompt.id);
     let delivery = run::deliver(&store, &id, &prompt_id, &answer, Box::new(|_| {}));
-    if delivery.map_err(Refusal::into_failure)? == Delivery::Taken {
+    if delivery.map_err(Cause::into_failure)? == Delivery::Taken {
         terminal.status("Answered", &format!("{prompt_id} of run {id}"));
         return Ok(Exit::Success);
     }
@@ -72,31 +72,31 @@ pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
         out: global.out.clone(),
         ..stored
     };
-    let run = Continuation::after_gate(&store, &id, answer)
+    let run = Continuation::after_pause(&store, &id, answer)
         .and_then(|plan| plan.start(with_flags, Box::new(move |event| observer.event(event))))
-        .map_err(Refusal::into_failure)?;
+        .map_err(Cause::into_failure)?;
     let result = run.execute(&cancel, None)?;
     terminal.result(&result, &store.folder().join(id));
     Ok(result.exit)
 }
 
 fn answer(decision: Option<Decision>, text: Option<String>) -> Option<Answer> {
-    let review = |decision| Answer::ArtifactBacked { decision, text: text.clone() };
-    let stall = |decision| Answer::FeedbackLoopDecision { decision, reason: text.clone() };
+    let review = |decision| Answer::Review { decision, text: text.clone() };
+    let stall = |decision| Answer::Stall { decision, reason: text.clone() };
     Some(match decision {
-        None => Answer::FreeText { text: text? },
+        None => Answer::Question { text: text? },
         Some(Decision::Accept) => review(ReviewDecision::Accept),
         Some(Decision::Reject) => review(ReviewDecision::Reject),
-        Some(Decision::Extend) => stall(LoopDecision::Extend),
-        Some(Decision::Continue) => stall(LoopDecision::Continue),
-        Some(Decision::Abandon) => stall(LoopDecision::Abandon),
+        Some(Decision::Extend) => stall(StallDecision::Extend),
+        Some(Decision::Continue) => stall(StallDecision::Continue),
+        Some(Decision::Abandon) => stall(StallDecision::Abandon),
     })
 }
 
 fn help(prompt: &Prompt) -> &'static str {
     match prompt.kind {
-        PromptKind::FreeText => "help: answer with `--text`",
-        PromptKind::ArtifactBacked => "help: answer with `accept` or `reject`",
-        PromptKind::FeedbackLoopDecision => "help: answer with `extend`, `continue` or `abandon`",
+        PromptKind::Question => "help: answer with `--text`",
+        PromptKind::Review => "help: answer with `accept` or `reject`",
+        PromptKind::Stall => "help: answer with `extend`, `continue` or `abandon`",
     }
 }

@@ -34,7 +34,7 @@ pub struct SearchArgs {
     /// Exit with 100 unless a patch is accepted
     #[arg(long)]
     strict: bool,
-    /// Never wait at a gate: turn `questions` and `stall` off, and refuse a job with `review`
+    /// Never pause: turn `questions` and `stall` off, and refuse a job with `review`
     #[arg(long, env = "CI", value_parser = clap::builder::FalseyValueParser::new())]
     unattended: bool,
     #[command(flatten)]

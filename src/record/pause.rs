@@ -1,4 +1,4 @@
-//! The points at which a run waits for a person or a parent agent.
+//! Pauses: the points at which a run waits for a person or a parent agent.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,50 +16,55 @@ pub struct Prompt {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
 pub enum PromptKind {
     /// The model has a question.
-    FreeText,
+    #[serde(rename = "free_text")]
+    Question,
     /// A patch passed final validation, and waits for review.
-    ArtifactBacked,
+    #[serde(rename = "artifact_backed")]
+    Review,
     /// The search has stalled.
-    FeedbackLoopDecision,
+    #[serde(rename = "feedback_loop_decision")]
+    Stall,
 }
 
 impl PromptKind {
     /// The stage that waits.
     pub fn stage(self) -> Stage {
         match self {
-            Self::ArtifactBacked => Stage::Review,
-            Self::FreeText | Self::FeedbackLoopDecision => Stage::Search,
+            Self::Review => Stage::Review,
+            Self::Question | Self::Stall => Stage::Search,
         }
     }
 }
 
 /// The reply to a [`Prompt`] of the same kind.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "kind", rename_all = "snake_case")]
+#[serde(tag = "kind")]
 pub enum Answer {
-    FreeText { text: String },
-    ArtifactBacked { decision: ReviewDecision, text: Option<String> },
-    FeedbackLoopDecision { decision: LoopDecision, reason: Option<String> },
+    #[serde(rename = "free_text")]
+    Question { text: String },
+    #[serde(rename = "artifact_backed")]
+    Review { decision: ReviewDecision, text: Option<String> },
+    #[serde(rename = "feedback_loop_decision")]
+    Stall { decision: StallDecision, reason: Option<String> },
 }
 
 impl Answer {
     pub fn kind(&self) -> PromptKind {
         match self {
-            Self::FreeText { .. } => PromptKind::FreeText,
-            Self::ArtifactBacked { .. } => PromptKind::ArtifactBacked,
-            Self::FeedbackLoopDecision { .. } => PromptKind::FeedbackLoopDecision,
+            Self::Question { .. } => PromptKind::Question,
+            Self::Review { .. } => PromptKind::Review,
+            Self::Stall { .. } => PromptKind::Stall,
         }
     }
 
     /// The operator's own words.
     pub fn words(&self) -> Option<&str> {
         match self {
-            Self::FreeText { text } => Some(text),
-            Self::ArtifactBacked { text, .. } => text.as_deref(),
-            Self::FeedbackLoopDecision { reason, .. } => reason.as_deref(),
+            Self::Question { text } => Some(text),
+            Self::Review { text, .. } => text.as_deref(),
+            Self::Stall { reason, .. } => reason.as_deref(),
         }
     }
 }
@@ -73,7 +78,7 @@ pub enum ReviewDecision {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum LoopDecision {
+pub enum StallDecision {
     /// Allow another `max_no_improvement` evaluations.
     Extend,
     /// Go on to final validation of the saved best.

@@ -3,9 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::mcp::refusal::ANSWER_FIRST;
 use crate::record::{
     Answer, Evaluation, Event, EventKind, ReviewDecision, RunResult, RunState, Stage, Status,
 };
+use crate::service::{JobService, Refusal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -42,19 +44,52 @@ impl StageAttempt {
     }
 }
 
+impl JobService {
+    /// The stage called `name` in the pipeline of run `id`.
+    pub fn stage(&self, id: &str, name: &str) -> Result<Stage, Refusal> {
+        let stages = self.summary(id)?.pipeline.stages();
+        stages.iter().copied().find(|stage| stage.as_str() == name).ok_or_else(|| {
+            let names: Vec<&str> = stages.iter().map(|stage| stage.as_str()).collect();
+            Refusal::not_found(format!(
+                "run {id} has no stage `{name}`; name one of: {}",
+                names.join(", ")
+            ))
+        })
+    }
+
+    /// Cancels a run, provided that it is at work in `stage`.
+    pub fn abandon(&self, id: &str, stage: Stage) -> Result<(), Refusal> {
+        let run = self.summary(id)?;
+        if run.waiting.is_some() {
+            return Err(Refusal::conflict("stage_waiting", ANSWER_FIRST));
+        }
+        if run.status != Status::Running || run.stage != Some(stage) {
+            let message = format!("`{}` is not running", stage.as_str());
+            return Err(Refusal::conflict("stage_not_running", message));
+        }
+        self.cancel(id)
+    }
+
+    pub(super) fn history(&self, id: &str) -> Result<(RunResult, Vec<StageAttempt>), Refusal> {
+        let (result, events) = self.result_with_events(id)?;
+        let attempts = attempts(events, &result);
+        Ok((result, attempts))
+    }
+}
+
 /// `result` is what `events` came to. It alone knows whether the run was killed.
-pub(super) fn attempts(events: Vec<Event>, result: &RunResult) -> Vec<StageAttempt> {
+fn attempts(events: Vec<Event>, result: &RunResult) -> Vec<StageAttempt> {
     let mut attempts: Vec<StageAttempt> = Vec::new();
     let mut so_far = RunResult::default();
     for event in events {
         let was_answered = attempts.last().and_then(|last| last.events.last());
         let was_answered =
-            was_answered.is_some_and(|last| matches!(last.kind, EventKind::GateAnswered { .. }));
+            was_answered.is_some_and(|last| matches!(last.kind, EventKind::Answered { .. }));
         so_far.apply(&event);
         let ending = match &event.kind {
             EventKind::Judged { .. } if is_turned_down(&so_far) => Some(StageStatus::Failed),
-            EventKind::GateAnswered {
-                answer: Answer::ArtifactBacked { decision: ReviewDecision::Reject, .. },
+            EventKind::Answered {
+                answer: Answer::Review { decision: ReviewDecision::Reject, .. },
             }
             | EventKind::RunFinished { failure: Some(_), .. } => Some(StageStatus::Failed),
             EventKind::RunReopened { .. } if was_answered => Some(StageStatus::Interrupted),

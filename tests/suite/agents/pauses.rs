@@ -193,7 +193,7 @@ fn a_parked_search_has_only_the_time_that_was_left_and_keeps_its_best() {
     let log = format!(".step-engineer/runs/{id}/events.jsonl");
     let aged = |line: &str| {
         let mut event: Event = serde_json::from_str(line).unwrap();
-        if !matches!(event.kind, EventKind::GateOpened { .. }) {
+        if !matches!(event.kind, EventKind::Paused { .. }) {
             event.at -= jiff::SignedDuration::from_hours(1);
         }
         json!(event).to_string() + "\n"

@@ -1,20 +1,15 @@
-//! What a run's stages did and left. Withheld files, and the output of checks on them, are never
-//! in a run's folder, so staying inside it keeps them out.
-
-use std::path::{Component, Path, PathBuf};
+//! What each stage of a run did, and handed on.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::history::{StageAttempt, StageStatus};
-use super::{JobService, Refusal};
 use crate::record::{CheckResult, Event, EventKind, Pipeline, RunResult, Stage, Verdict};
 use crate::report::headline;
+use crate::service::{JobService, Refusal};
 use crate::store::BEST_PATCH;
 use crate::units::{counted, percent};
-
-const MAX_ARTIFACT_BYTES: u64 = 8 << 20;
 
 /// What a stage that has ended hands on.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -63,7 +58,7 @@ impl Envelope {
             Stage::Review => (
                 format!("the patch was {}", if result.accepted { "accepted" } else { "rejected" }),
                 vec![],
-                json!({ "answer": result.gates.last().map(|gate| &gate.answer) }),
+                json!({ "answer": result.gates.last().map(|pause| &pause.answer) }),
             ),
             Stage::Report => (
                 headline(result),
@@ -117,10 +112,6 @@ pub struct ManualRecovery {
 }
 
 impl JobService {
-    pub(super) fn attempts_at(&self, id: &str, stage: Stage) -> Result<Vec<StageAttempt>, Refusal> {
-        Ok(self.history(id)?.1.into_iter().filter(|attempt| attempt.stage == stage).collect())
-    }
-
     /// The events of one attempt at `stage`, or of all.
     pub fn stage_events(
         &self,
@@ -128,7 +119,7 @@ impl JobService {
         stage: Stage,
         attempt: Option<usize>,
     ) -> Result<Vec<Event>, Refusal> {
-        let attempts = self.attempts_at(id, stage)?.into_iter();
+        let attempts = self.history(id)?.1.into_iter().filter(|found| found.stage == stage);
         let chosen = attempts.filter(|found| attempt.is_none_or(|number| number == found.number));
         Ok(chosen.flat_map(|attempt| attempt.events).collect())
     }
@@ -179,33 +170,5 @@ impl JobService {
             manual_recovery: has_failed
                 .then(|| ManualRecovery { status, guidance: guidance.collect() }),
         })
-    }
-
-    /// The run's folder, with the artifacts in it if the run is over.
-    pub fn folder(&self, id: &str) -> Result<PathBuf, Refusal> {
-        Ok(self.store_of(id)?.folder_with_artifacts(id)?)
-    }
-
-    /// The text of the file at `path` in the run's folder.
-    pub fn artifact(&self, id: &str, path: &str) -> Result<String, Refusal> {
-        let folder = self.folder(id)?;
-        let full = folder.join(path);
-        let is_plain =
-            Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
-        if !is_plain || full.ancestors().take_while(|above| *above != folder).any(Path::is_symlink)
-        {
-            return Err(Refusal::invalid(
-                "give a path inside the run's folder, with no `..` and no link",
-            ));
-        }
-        let file = full.metadata().ok().filter(|file| file.is_file());
-        let file =
-            file.ok_or_else(|| Refusal::not_found(format!("run {id} has no artifact {path}")))?;
-        if file.len() > MAX_ARTIFACT_BYTES {
-            let message = format!("{} is larger than 8 MiB; read it from the disk", full.display());
-            return Err(Refusal::new(413, "too_large", message));
-        }
-        std::fs::read_to_string(&full)
-            .map_err(|error| Refusal::invalid(format!("cannot read {path} as text: {error}")))
     }
 }

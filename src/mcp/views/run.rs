@@ -1,32 +1,18 @@
-//! Runs as a program sees them: in a list, in detail, and at a gate.
+//! Runs as a program sees them: in a list, in detail, and in a pause.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::evidence::Envelope;
-use super::history::{self, StageAttempt, StageStatus};
-use super::{JobService, Refusal, catalog};
-use crate::files::digest;
+use super::history::{StageAttempt, StageStatus};
 use crate::record::{
     Event, Exchange, Pipeline, Prompt, PromptKind, RunResult, RunState, Stage, StopReason, Usage,
     Verdict,
 };
 use crate::report::headline;
-use crate::store::{BEST_PATCH, RunStore, RunSummary};
-
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RunFilter {
-    pub status: Option<RunState>,
-    /// Keep the runs created at or after this ISO 8601 time.
-    #[schemars(with = "Option<String>")]
-    pub since: Option<Timestamp>,
-    /// `optimize` or `check`.
-    pub pipeline: Option<String>,
-    /// Keep only this many, the newest.
-    pub limit: Option<usize>,
-}
+use crate::service::{JobService, Refusal, RunFilter};
+use crate::store::{BEST_PATCH, RunSummary};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RunRow {
@@ -117,19 +103,24 @@ pub struct GateView {
 
 impl From<Prompt> for GateView {
     fn from(prompt: Prompt) -> Self {
-        let is = |kind| prompt.kind == kind;
-        let is_stall = is(PromptKind::FeedbackLoopDecision);
-        Self {
+        let mut view = Self {
             waiting_summary: prompt.message.clone(),
             waiting_prompt_id: prompt.id.clone(),
-            waiting_artifacts: Vec::from_iter(is(PromptKind::ArtifactBacked).then_some(BEST_PATCH)),
-            waiting_questions: Vec::from_iter(
-                is(PromptKind::FreeText).then(|| prompt.message.clone()),
-            ),
-            feedback_loop_id: is_stall.then(|| prompt.id.clone()),
-            deferred_target: is_stall.then_some(Stage::Search),
-            pending_prompt: prompt,
+            pending_prompt: prompt.clone(),
+            waiting_artifacts: Vec::new(),
+            waiting_questions: Vec::new(),
+            feedback_loop_id: None,
+            deferred_target: None,
+        };
+        match prompt.kind {
+            PromptKind::Question => view.waiting_questions.push(prompt.message),
+            PromptKind::Review => view.waiting_artifacts.push(BEST_PATCH),
+            PromptKind::Stall => {
+                view.feedback_loop_id = Some(prompt.id);
+                view.deferred_target = Some(Stage::Search);
+            }
         }
+        view
     }
 }
 
@@ -148,33 +139,14 @@ pub struct Waiting {
 impl JobService {
     /// Newest first.
     pub fn runs(&self, filter: &RunFilter) -> Vec<RunRow> {
-        self.runs_before(None, filter)
+        self.summaries(None, filter).into_iter().map(RunRow::from).collect()
     }
 
-    /// As [`Self::runs`], from after run `before` in the list. That run need not exist any more.
-    pub(crate) fn runs_before(&self, before: Option<&str>, filter: &RunFilter) -> Vec<RunRow> {
-        let is_kept = |run: &RunSummary| {
-            filter.status.is_none_or(|status| run.state == status)
-                && filter.since.is_none_or(|since| run.started_at >= since)
-                && filter.pipeline.as_ref().is_none_or(|name| run.pipeline.as_str() == name)
-        };
-        let limit = filter.limit.unwrap_or(usize::MAX);
-        let of_store = |store| RunStore::newest_first(store, before).filter(is_kept).take(limit);
-        let mut rows: Vec<RunRow> =
-            self.shared.stores.iter().flat_map(of_store).map(RunRow::from).collect();
-        rows.sort_by(|a, b| b.run_id.cmp(&a.run_id));
-        rows.truncate(limit);
-        rows
-    }
-
-    /// The gates that wait, in run `id` or in every run.
+    /// The prompts that wait, in run `id` or in every run.
     pub fn waiting(&self, id: Option<&str>) -> Result<Vec<Waiting>, Refusal> {
         let runs = match id {
             Some(id) => vec![RunSummary::of(&self.result(id)?)],
-            None => {
-                let all = self.shared.stores.iter().flat_map(|store| store.newest_first(None));
-                all.filter(|run| run.waiting.is_some()).collect()
-            }
+            None => self.paused_runs(),
         };
         let waiting = |run: RunSummary| {
             let prompt = run.waiting?;
@@ -189,41 +161,6 @@ impl JobService {
         Ok(runs.into_iter().filter_map(waiting).collect())
     }
 
-    /// The run in brief, which costs one small file to read.
-    pub fn summary(&self, id: &str) -> Result<RunSummary, Refusal> {
-        let summary = self.store_of(id)?.summary(id);
-        summary.ok_or_else(|| anyhow::anyhow!("the status of run {id} is damaged").into())
-    }
-
-    /// Changes whenever anything that is known of the run does, and costs no reading of its log.
-    pub(crate) fn version(&self, id: &str) -> Result<String, Refusal> {
-        // A kill changes the summary alone, and most events change the log alone.
-        Ok(digest(format!("{:?}{:?}", self.summary(id)?, self.store_of(id)?.log_bytes(id))))
-    }
-
-    /// The whole result, so far.
-    pub fn result(&self, id: &str) -> Result<RunResult, Refusal> {
-        Ok(self.store_of(id)?.load(id)?)
-    }
-
-    /// The stage called `name` in the pipeline of run `id`.
-    pub fn stage(&self, id: &str, name: &str) -> Result<Stage, Refusal> {
-        let stages = self.summary(id)?.pipeline.stages();
-        stages.iter().copied().find(|stage| stage.as_str() == name).ok_or_else(|| {
-            let names: Vec<&str> = stages.iter().map(|stage| stage.as_str()).collect();
-            Refusal::not_found(format!(
-                "run {id} has no stage `{name}`; name one of: {}",
-                names.join(", ")
-            ))
-        })
-    }
-
-    pub(super) fn history(&self, id: &str) -> Result<(RunResult, Vec<StageAttempt>), Refusal> {
-        let (result, events) = self.store_of(id)?.load_with_events(id)?;
-        let attempts = history::attempts(events, &result);
-        Ok((result, attempts))
-    }
-
     pub fn run(&self, id: &str) -> Result<RunView, Refusal> {
         Ok(self.run_in_full(id)?.0)
     }
@@ -234,8 +171,7 @@ impl JobService {
         id: &str,
     ) -> Result<(RunView, RunResult, Vec<Event>), Refusal> {
         let (result, mut attempts) = self.history(id)?;
-        let task_path = self.stored_request(id).ok().as_ref().and_then(catalog::task_path);
-        let view = RunView::of(&result, &attempts, task_path);
+        let view = RunView::of(&result, &attempts, self.task_path(id));
         Ok((view, result, attempts.pop().map(|latest| latest.events).unwrap_or_default()))
     }
 }
@@ -258,7 +194,7 @@ impl RunView {
                     .filter(|prompt| prompt.kind.stage() == stage),
             }
         };
-        let is_stall = |prompt: &Prompt| prompt.kind == PromptKind::FeedbackLoopDecision;
+        let is_stall = |prompt: &Prompt| prompt.kind == PromptKind::Stall;
         Self {
             row: RunSummary::of(result).into(),
             pipeline_path: result.header.pipeline,
@@ -271,7 +207,7 @@ impl RunView {
             feedback_loops: result
                 .gates
                 .iter()
-                .filter(|gate| is_stall(&gate.prompt))
+                .filter(|pause| is_stall(&pause.prompt))
                 .cloned()
                 .collect(),
             stop_reason: result.stop_reason,
