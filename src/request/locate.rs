@@ -221,7 +221,7 @@ impl Located {
     }
 }
 
-/// Takes the gates out of a job that nobody can answer. A review is refused, before anything is
+/// Takes the pauses out of a job that nobody can answer. A review is refused, before anything is
 /// spent: to skip it would accept a patch that the job wants a person to see first.
 fn leave_unattended(job: &mut Job, notes: &mut Vec<String>) -> Result<()> {
     if job.gates.contains(&Gate::Review) {

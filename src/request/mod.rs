@@ -57,7 +57,7 @@ pub struct Request {
     pub briefing: Briefing,
     #[serde(skip)]
     pub runs_dir: Option<PathBuf>,
-    /// For `optimize`: nobody can answer a gate, so the run must not wait at one.
+    /// For `optimize`: nobody can answer, so the run must not pause.
     #[serde(skip)]
     pub unattended: bool,
     /// A service's allowed folders, for the inputs that only the copied project shows.

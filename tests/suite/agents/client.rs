@@ -119,7 +119,7 @@ impl Client {
         started["runId"].as_str().unwrap().to_owned()
     }
 
-    /// The run at its next gate, or at its end.
+    /// The run at its next pause, or at its end.
     #[track_caller]
     pub fn wait(&mut self, id: &str) -> Value {
         let mut wake = self.call("wait_run", json!({ "runId": id, "timeout_ms": 240_000 }));

@@ -64,7 +64,7 @@ fn the_official_python_client_drives_a_run_on_each_transport_and_revision() {
 
 #[test]
 #[ignore = "needs python3 with playwright, and chromium"]
-fn a_browser_watches_a_run_answers_its_gates_and_cancels_another() {
+fn a_browser_watches_a_run_answers_its_prompts_and_cancels_another() {
     let project = priced(r#"gates = ["questions", "stall", "review"]"#);
     let turns = [ask("<b>How low?</b>"), lower_to(50), lower_to(70), Turn::finish(), hang()];
     let model = ScriptedServer::start(turns);

@@ -19,7 +19,7 @@ fn deciding(id: &str, decision: &str) -> Value {
 }
 
 #[test]
-fn a_live_run_takes_an_answer_at_each_gate() {
+fn a_live_run_takes_an_answer_at_each_pause() {
     let project = priced(r#"gates = ["questions", "stall", "review"]"#);
     let model = ScriptedServer::start([
         ask("How low?"),
@@ -85,7 +85,7 @@ fn a_live_run_takes_an_answer_at_each_gate() {
 }
 
 #[test]
-fn each_gate_survives_a_restart_which_sends_no_request_by_itself() {
+fn each_pause_survives_a_restart_which_sends_no_request_by_itself() {
     let project = priced(r#"gates = ["questions", "stall", "review"]"#);
     let model = ScriptedServer::start([lower_to(50), ask("Any more?"), lower_to(70)]);
     let mut client = Client::serving(&project, &model, &[]);
@@ -154,10 +154,10 @@ fn the_command_line_goes_on_with_a_parked_search_on_the_rest_of_its_budget() {
 
 #[test]
 fn a_rejected_abandoned_or_cancelled_run_has_no_patch_whether_its_process_lives_or_not() {
-    for (gate, restarts) in
+    for (pause, restarts) in
         [("review", false), ("stall", true), ("cancel", false), ("cancel", true)]
     {
-        let project = priced(&format!("gates = [{:?}]", gate.replace("cancel", "review")));
+        let project = priced(&format!("gates = [{:?}]", pause.replace("cancel", "review")));
         let model = ScriptedServer::start([lower_to(50), lower_to(70)]);
         let mut client = Client::serving(&project, &model, &[]);
         let id = client.optimize();
@@ -166,7 +166,7 @@ fn a_rejected_abandoned_or_cancelled_run_has_no_patch_whether_its_process_lives_
             drop(client);
             client = Client::serving(&project, &model, &[]);
         }
-        match gate {
+        match pause {
             "review" => client.call(
                 "answer_gate",
                 answering(&run, json!({ "decision": "reject", "text": "Too clever." })),
@@ -174,10 +174,10 @@ fn a_rejected_abandoned_or_cancelled_run_has_no_patch_whether_its_process_lives_
             "stall" => client.call("decide_feedback_loop", deciding(&id, "abandon")),
             _ => client.call("cancel_optimization", json!({ "run_id": id })),
         };
-        assert_eq!(client.wait(&id)["status"], "failed", "{gate}");
+        assert_eq!(client.wait(&id)["status"], "failed", "{pause}");
         assert_eq!(client.artifact(&id, "accepted.patch"), "");
         assert!(client.artifact(&id, "best-development.patch").contains("+50"));
-        assert_eq!(client.artifact(&id, "report.md").contains("Too clever"), gate == "review");
+        assert_eq!(client.artifact(&id, "report.md").contains("Too clever"), pause == "review");
     }
 }
 
@@ -223,4 +223,22 @@ fn an_unattended_run_never_waits() {
     let outcome = in_ci(&asking).exits(0);
     assert!(outcome.says("gates are off").artifact("accepted.patch").contains("+50"));
     assert!(!model.requests()[0].body["tools"].to_string().contains("ask_operator"));
+}
+
+#[test]
+fn pauses_are_stored_in_the_words_of_format_1() {
+    let answers = [
+        json!({ "kind": "free_text", "text": "yes" }),
+        json!({ "kind": "artifact_backed", "decision": "reject", "text": null }),
+        json!({ "kind": "feedback_loop_decision", "decision": "extend", "reason": "close" }),
+    ];
+    for answer in answers {
+        let prompt = json!({ "id": "prompt-1", "kind": answer["kind"], "message": "?" });
+        let paused = json!({ "reason": "gate-opened", "prompt": prompt });
+        let answered = json!({ "reason": "gate-answered", "answer": answer });
+        for stored in [paused, answered] {
+            let event: EventKind = serde_json::from_value(stored.clone()).unwrap();
+            assert_eq!(json!(event), stored);
+        }
+    }
 }
