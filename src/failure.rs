@@ -32,3 +32,37 @@ impl Failure {
         }
     }
 }
+
+/// Why work on a copy of the project gave nothing. Who is to blame depends on whose copy it is.
+#[derive(Debug)]
+pub enum Fault {
+    /// The project's files or code are at fault. The text may quote their output.
+    Project(String),
+    /// The tool cannot go on.
+    Tool(anyhow::Error),
+}
+
+impl Fault {
+    /// As an error. `blame` makes one of the project's fault.
+    pub fn or_error(self, blame: impl FnOnce(String) -> anyhow::Error) -> anyhow::Error {
+        match self {
+            Self::Project(why) => blame(why),
+            Self::Tool(error) => error,
+        }
+    }
+
+    /// Splits `outcome`, for a caller that goes on after the project's fault.
+    pub fn tolerate<T>(outcome: Result<T, Self>) -> anyhow::Result<Result<T, String>> {
+        match outcome {
+            Ok(value) => Ok(Ok(value)),
+            Err(Self::Project(why)) => Ok(Err(why)),
+            Err(Self::Tool(error)) => Err(error),
+        }
+    }
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Fault {
+    fn from(error: E) -> Self {
+        Self::Tool(error.into())
+    }
+}

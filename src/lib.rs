@@ -37,6 +37,8 @@ pub mod service;
 #[doc(hidden)]
 pub mod cargo;
 #[doc(hidden)]
+pub mod checkout;
+#[doc(hidden)]
 pub mod console;
 #[doc(hidden)]
 pub mod demo;
@@ -54,6 +56,8 @@ pub mod guard;
 pub mod harness;
 #[doc(hidden)]
 pub mod measure;
+#[doc(hidden)]
+pub mod note;
 #[doc(hidden)]
 pub mod operations;
 #[doc(hidden)]
@@ -83,6 +87,7 @@ pub mod units;
 #[doc(hidden)]
 pub mod workspace;
 
+mod lab;
 mod pipeline;
 mod profile;
 mod rust_tools;
@@ -93,14 +98,14 @@ pub use tokio_util::sync::CancellationToken;
 #[doc(inline)]
 pub use self::{
     cargo::Scope,
-    failure::Failure,
+    failure::{Failure, Fault},
     provider::{ProviderOptions, http_client},
     report::headline,
     request::{JobChoice, Request},
     run::Run,
     search::{
-        Briefing, Edits, Halt, Lab, Operator, Origin, Proposer, Search, Session, StallDecision,
-        Trial,
+        Briefing, Edits, Halt, Lab, Operator, Origin, Patch, Proposal, Proposer, Search, Session,
+        StallDecision, Trial,
     },
     store::Observer,
     text::plain,

@@ -1,5 +1,7 @@
 //! Figures as a person reads them.
 
+use crate::record::Unit;
+
 const TIME: &[(&str, f64)] = &[("ps", 1e-3), ("ns", 1.0), ("µs", 1e3), ("ms", 1e6), ("s", 1e9)];
 const BYTES: &[(&str, f64)] =
     &[("B", 1.0), ("KiB", 1024.0), ("MiB", 1_048_576.0), ("GiB", 1_073_741_824.0)];
@@ -7,16 +9,16 @@ const COUNT: &[(&str, f64)] = &[("", 1.0), ("k", 1e3), ("M", 1e6), ("G", 1e9), (
 
 /// `value` to four significant digits, in the multiple of `unit` that suits it: `89.50 µs`.
 ///
-/// `ns`, `s` and `bytes` are converted. Any other unit is kept as the benchmark names it.
-pub fn quantity(value: f64, unit: &str) -> String {
+/// Times and bytes are converted. Any other unit is kept as the benchmark names it.
+pub fn quantity(value: f64, unit: &Unit) -> String {
     let (number, suffix) = match unit {
-        "ns" | "s" if value == 0.0 => return format!("0 {unit}"),
-        "ns" => scaled(value, TIME),
-        "s" => scaled(value * 1e9, TIME),
-        "bytes" => scaled(value, BYTES),
+        Unit::Nanoseconds | Unit::Seconds if value == 0.0 => return format!("0 {unit}"),
+        Unit::Nanoseconds => scaled(value, TIME),
+        Unit::Seconds => scaled(value * 1e9, TIME),
+        Unit::Bytes => scaled(value, BYTES),
         custom => {
             let (number, prefix) = scaled(value, COUNT);
-            return format!("{number}{prefix} {}", crate::text::one_line(custom))
+            return format!("{number}{prefix} {}", crate::text::one_line(custom.as_str()))
                 .trim_end()
                 .to_owned();
         }
@@ -89,7 +91,7 @@ mod tests {
             (1e-9, "loss", "1.000e-9 loss"),
             (f64::NAN, "ns", "NaN ps"),
         ] {
-            assert_eq!(quantity(value, unit), expected);
+            assert_eq!(quantity(value, &unit.to_owned().into()), expected);
         }
     }
 

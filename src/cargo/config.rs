@@ -35,7 +35,7 @@ impl Config {
                 }
                 // Cargo has the better message for a file that does not parse.
                 let table =
-                    std::fs::read_to_string(&path).unwrap_or_default().parse().unwrap_or_default();
+                    fs_err::read_to_string(&path).unwrap_or_default().parse().unwrap_or_default();
                 let file = File { path, found_in: found_in.clone(), table };
                 // A later include beats an earlier one, and the file itself beats both.
                 pending.extend(file.includes());
@@ -76,7 +76,7 @@ impl Config {
             };
             return Err(Failure::usage(format!(
                 "{} {problem}",
-                file.path.canonicalize()?.display()
+                fs_err::canonicalize(&file.path)?.display()
             )));
         }
         Ok(())

@@ -1,9 +1,9 @@
 //! rustc's `.d` files, which name the sources of an output.
 
-use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use cargo_metadata::Artifact;
+use fs_err as fs;
 
 pub struct DepInfo {
     pub path: PathBuf,

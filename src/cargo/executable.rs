@@ -12,9 +12,9 @@ const CONSTANTS: [&str; 3] = [".data.rel.ro", ".rodata", "__const"];
 const WORD: usize = 8;
 
 /// The bytes of an executable in a folder of our own. On our heap, they would slow every later fork.
-pub(super) fn map(path: &Path) -> Result<memmap2::Mmap> {
+pub(crate) fn map(path: &Path) -> Result<memmap2::Mmap> {
     // SAFETY: Only linkers write there, each to a file of its own, which is mapped after it has ended.
-    Ok(unsafe { memmap2::Mmap::map(&std::fs::File::open(path)?) }?)
+    Ok(unsafe { memmap2::Mmap::map(fs_err::File::open(path)?.file()) }?)
 }
 
 /// A digest of the code and data that `executable` loads, and of their addresses. Symbol names,
@@ -28,7 +28,7 @@ pub fn identity(executable: &[u8]) -> String {
 }
 
 /// A digest of the code alone.
-pub(super) fn code_identity(executable: &[u8]) -> String {
+pub(crate) fn code_identity(executable: &[u8]) -> String {
     digest_sections(executable, |kind| kind == SectionKind::Text)
 }
 

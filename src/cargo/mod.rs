@@ -1,28 +1,17 @@
-//! Runs cargo and project code on copies of the project: toolchain, metadata, builds and layouts.
+//! What we know of cargo: its commands, its settings, its metadata and the files that it writes.
 
-mod build;
-pub mod command;
+mod command;
 mod config;
 mod dep_info;
-mod environment;
-mod executable;
-mod full_disk;
-mod layout;
-mod mirror;
+pub mod executable;
 mod project;
-mod resolve;
-mod run_variables;
 mod scope;
-mod site;
-mod target_folder;
 mod toolchain;
 
-pub use build::{Artifact, Build, Built};
+pub use command::{CargoCommand, Subcommand};
 pub(crate) use config::Config;
-pub use environment::Environment;
-pub use executable::identity;
-pub use layout::Layouts;
-pub use project::Project;
+pub(crate) use dep_info::DepInfo;
+pub use project::{BenchTarget, Project};
 pub use scope::Scope;
-pub use site::{Access, OutOfTime, Site, Step};
 pub use toolchain::Toolchain;
+pub(crate) use toolchain::{ask, cargo_home};

@@ -1,24 +1,29 @@
 //! What cargo knows of one copy of the project: packages, targets and dependencies.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use cargo_metadata::{DependencyKind, Metadata, Package, PackageId, Target};
+use fs_err as fs;
 
-use super::Scope;
+use super::{Scope, cargo_home};
 
-/// A target that holds benchmarks.
-pub struct BenchTarget<'a> {
-    pub package: &'a Package,
-    pub target: &'a Target,
+/// A bench target, or a library with `#[bench]` functions.
+pub struct BenchTarget {
+    pub package: String,
+    pub name: String,
+    pub is_library: bool,
     /// The features that it requires and that are off.
     pub missing_features: Vec<String>,
 }
 
 pub struct Project {
     pub metadata: Metadata,
+    /// Those of the selected packages.
+    pub bench_targets: Vec<BenchTarget>,
+    /// The real folders of the packages that are neither in the project nor in cargo's home.
+    pub outside_folders: BTreeSet<PathBuf>,
     /// The root of the copy.
     root: PathBuf,
     selected: Vec<PackageId>,
@@ -26,16 +31,35 @@ pub struct Project {
 }
 
 impl Project {
-    pub(super) fn new(metadata: Metadata, root: &Path, scope: &Scope) -> Result<Self> {
-        Ok(Self {
-            selected: scope.select(&metadata)?,
-            metadata,
-            root: root.to_owned(),
-            scope: scope.clone(),
-        })
+    pub fn new(metadata: Metadata, root: &Path, scope: &Scope) -> Result<Self> {
+        let selected = scope.select(&metadata)?;
+        let cargo_home = std::path::absolute(cargo_home().unwrap_or_else(|| root.to_owned()))?;
+        let outside_folders = metadata
+            .packages
+            .iter()
+            .filter_map(|package| package.manifest_path.as_std_path().parent())
+            .filter(|folder| !folder.starts_with(root) && !folder.starts_with(&cargo_home))
+            .filter_map(|folder| fs::canonicalize(folder).ok())
+            .collect();
+        let bench_targets = metadata
+            .packages
+            .iter()
+            .filter(|package| selected.contains(&package.id))
+            .flat_map(|package| bench_targets(package, scope))
+            .collect();
+        let (root, scope) = (root.to_owned(), scope.clone());
+        Ok(Self { metadata, bench_targets, outside_folders, root, selected, scope })
     }
 
-    pub(super) fn package(&self, id: &PackageId) -> Option<&Package> {
+    /// What cargo would say of a copy with the same packages, whose paths hold `to` in place of
+    /// `from`. Neither may hold a character that JSON or a URL escapes.
+    pub fn moved(&self, from: &str, to: &str) -> Result<Self> {
+        let moved = serde_json::to_string(&(&self.metadata, &self.root))?.replace(from, to);
+        let (metadata, root): (Metadata, PathBuf) = serde_json::from_str(&moved)?;
+        Self::new(metadata, &root, &self.scope)
+    }
+
+    pub fn package(&self, id: &PackageId) -> Option<&Package> {
         self.metadata.packages.iter().find(|package| package.id == *id)
     }
 
@@ -51,15 +75,6 @@ impl Project {
     /// A package's folder, relative to the copy's root.
     pub fn folder_of(&self, package: &Package) -> Option<PathBuf> {
         self.relative(package.manifest_path.parent()?)
-    }
-
-    /// The real folders of the packages that are neither in the project nor in cargo's home.
-    pub fn outside_folders(&self, cargo_home: &Path) -> BTreeSet<PathBuf> {
-        let outside = self.metadata.packages.iter().filter(|package| {
-            self.folder_of(package).is_none()
-                && !package.manifest_path.as_std_path().starts_with(cargo_home)
-        });
-        outside.filter_map(|package| package.manifest_path.parent()?.canonicalize().ok()).collect()
     }
 
     /// The arguments that give cargo this run's packages and features.
@@ -83,58 +98,13 @@ impl Project {
             }
         }
         arguments.extend(self.scope.features.iter().map(|feature| format!("--features={feature}")));
-        arguments.extend(self.scope.all_features.then(|| "--all-features".to_owned()));
-        arguments
-            .extend(self.scope.no_default_features.then(|| "--no-default-features".to_owned()));
-        arguments
-    }
-
-    /// The bench targets of the selected packages, and each library with `#[bench]` functions.
-    pub fn bench_targets(&self) -> Vec<BenchTarget<'_>> {
-        let mut found = Vec::new();
-        for package in self.selected() {
-            let enabled = self.enabled_features(package);
-            for target in package.targets.iter().filter(|target| {
-                target.is_bench() || (is_library(target) && has_inline_benches(target))
-            }) {
-                let missing = target.required_features.iter().filter(|feature| {
-                    !self.scope.all_features && !enabled.contains(feature.as_str())
-                });
-                found.push(BenchTarget {
-                    package,
-                    target,
-                    missing_features: missing.cloned().collect(),
-                });
-            }
+        if self.scope.all_features {
+            arguments.push("--all-features".to_owned());
         }
-        found
-    }
-
-    fn enabled_features<'a>(&'a self, package: &'a Package) -> BTreeSet<&'a str> {
-        let own = |feature: &'a String| {
-            feature
-                .strip_prefix(package.name.as_str())
-                .and_then(|rest| rest.strip_prefix('/'))
-                .unwrap_or(feature)
-        };
-        let mut pending: Vec<&str> = self
-            .scope
-            .features
-            .iter()
-            .map(own)
-            .chain((!self.scope.no_default_features).then_some("default"))
-            .collect();
-        let mut enabled = BTreeSet::new();
-        while let Some(feature) = pending.pop() {
-            if enabled.insert(feature) {
-                pending.extend(
-                    package.features.get(feature).into_iter().flatten().map(String::as_str),
-                );
-                // `other/feature` turns on an optional `other` too.
-                pending.extend(feature.split_once('/').map(|(dependency, _)| dependency));
-            }
+        if self.scope.no_default_features {
+            arguments.push("--no-default-features".to_owned());
         }
-        enabled
+        arguments
     }
 
     /// The folders and files with the selected packages' library and binary sources.
@@ -198,6 +168,38 @@ impl Project {
             )
             .collect()
     }
+}
+
+fn bench_targets(package: &Package, scope: &Scope) -> Vec<BenchTarget> {
+    let enabled = enabled_features(package, scope);
+    let is_missing = |feature: &&String| !scope.all_features && !enabled.contains(feature.as_str());
+    let has_benchmarks =
+        |target: &&Target| target.is_bench() || (is_library(target) && has_inline_benches(target));
+    let describe = |target: &Target| BenchTarget {
+        package: package.name.to_string(),
+        name: target.name.clone(),
+        is_library: !target.is_bench(),
+        missing_features: target.required_features.iter().filter(is_missing).cloned().collect(),
+    };
+    package.targets.iter().filter(has_benchmarks).map(describe).collect()
+}
+
+fn enabled_features<'a>(package: &'a Package, scope: &'a Scope) -> BTreeSet<&'a str> {
+    let own_prefix = format!("{}/", package.name);
+    let own = |feature: &'a String| feature.strip_prefix(&own_prefix).unwrap_or(feature);
+    let mut pending: Vec<&str> = scope.features.iter().map(own).collect();
+    if !scope.no_default_features {
+        pending.push("default");
+    }
+    let mut enabled = BTreeSet::new();
+    while let Some(feature) = pending.pop() {
+        if enabled.insert(feature) {
+            pending.extend(package.features.get(feature).into_iter().flatten().map(String::as_str));
+            // `other/feature` turns on an optional `other` too.
+            pending.extend(feature.split_once('/').map(|(dependency, _)| dependency));
+        }
+    }
+    enabled
 }
 
 fn is_library(target: &Target) -> bool {

@@ -1,7 +1,6 @@
 //! The one Rust toolchain that a run uses.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 
@@ -37,19 +36,16 @@ impl Toolchain {
     }
 }
 
-pub(super) fn cargo_home() -> Option<PathBuf> {
+pub(crate) fn cargo_home() -> Option<PathBuf> {
     std::env::var_os("CARGO_HOME")
         .map(PathBuf::from)
         .or_else(|| Some(dirs::home_dir()?.join(".cargo")))
 }
 
 /// What a trusted program prints.
-pub(super) fn ask(program: &Path, arguments: &[&str], folder: &Path) -> Result<String> {
-    let output = crate::process::anonymous_command(program)
-        .args(arguments)
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .output();
+pub(crate) fn ask(program: &Path, arguments: &[&str], folder: &Path) -> Result<String> {
+    let output =
+        crate::process::anonymous_command(program).args(arguments).current_dir(folder).output();
     let output = output.with_context(|| {
         format!("could not run `{}`; install it and put it on PATH", program.display())
     })?;

@@ -1,264 +1,191 @@
-//! The guards that need to run the code: checks in the measured profile, and the coverage rules.
+//! The guards that need to run the code.
+//!
+//! Tests are built without optimization, and pass over whatever they do not call. A candidate could
+//! be right only there. So its checks run again in the profile that was measured, with coverage
+//! counters, and what its benchmarks execute is held against what its checks execute, and against
+//! what the baseline's benchmarks did.
 
 use std::time::Instant;
 
 use anyhow::Result;
+use git2::Oid;
 
-use super::coverage::{Coverage, Rerun};
-use super::suite::{self, Suite};
-use super::{Evaluator, Workbench, checks, screen};
-use crate::guard::{Edit, FileChange, Work};
-use crate::job::Check;
-use crate::process::MachineLock;
-use crate::record::{CheckStatus, Evaluation, GuardAction, RejectionKind, Sides, Verdict};
-use crate::workspace::Updates;
+use super::checks::{self, CheckKind, PlannedCheck};
+use super::coverage::{Counted, Coverage, Rerun};
+use super::evidence::Stop;
+use super::holdout::without_output;
+use super::{Baseline, Holdout, Standard, Suite, screen};
+use crate::checkout::{Checkout, Role};
+use crate::failure::Fault;
+use crate::guard::{Edit, Work};
+use crate::note::Note;
+use crate::record::{
+    BenchmarkResult, Evaluation, Flag, GuardAction, RejectionKind, Sides, Unit, Verdict,
+};
 
 /// The uninstrumented time for which a benchmark is repeated. It is long enough for one that
 /// takes turns among inputs to meet them again.
 const REPEAT_NANOSECONDS: f64 = 2e7;
 const MAX_ITERATIONS: u64 = 4096;
 
-/// An instrumented workbench with its benchmarks.
-pub(super) struct Instrumented {
-    pub bench: Workbench,
-    pub suite: Suite,
+/// `evaluation` of a search's candidate, with its audit. Work stops with `checkout::OutOfTime` at `deadline`.
+pub fn audit_candidate(
+    baseline: &Baseline,
+    tree: Oid,
+    evaluation: Evaluation,
+    deadline: Instant,
+) -> Result<Evaluation> {
+    let audited = match baseline.check_out(Role::Candidate, tree) {
+        Ok(checkout) => {
+            audit(baseline, None, &checkout.until(Some(deadline)), &evaluation.benchmarks)
+        }
+        Err(fault) => Err(Stop::unbuilt("cargo cannot read the project", fault)),
+    };
+    Stop::settle(evaluation.then(audited))
 }
 
-struct Audit<'a> {
-    coverage: Coverage<'a>,
-    baseline: Option<Instrumented>,
-    /// Empty during the search.
-    withheld: Updates,
-    is_final: bool,
-    _building: MachineLock,
+/// With a `holdout`, `candidate` has the withheld files in it. `benchmarks` are its measurements.
+pub(super) fn audit(
+    baseline: &Baseline,
+    holdout: Option<&Holdout>,
+    candidate: &Checkout,
+    benchmarks: &[BenchmarkResult],
+) -> Result<Evaluation, Stop> {
+    let (setup, job) = (&baseline.setup, baseline.setup.job);
+    if baseline.checkout.project.is_none() {
+        return Ok(Evaluation::default());
+    }
+    let _building = setup
+        .start_building("Auditing", "the checks in the measured profile, and their coverage")?;
+    let coverage = Coverage::new(setup)?;
+    let (role, unchanged) = match holdout {
+        Some(holdout) if setup.withholds => (Role::CountedHoldout, &holdout.baseline),
+        _ => (Role::CountedBaseline, baseline),
+    };
+    let old = coverage.of_baseline(baseline, role, unchanged.checkout.tree)?;
+    let checkout = candidate.with_flavour(old.flavour.clone());
+    let Ok(suite) = Fault::tolerate(Suite::build(setup, &checkout, &job.benchmark))? else {
+        return Ok(Evaluation::rejected(
+            RejectionKind::Build,
+            "its benchmarks do not build for the audit",
+        ));
+    };
+    let new = Counted { checkout, suite, flavour: old.flavour.clone() };
+    let sides = Sides::new(&old, &new);
+
+    let mut rerun = coverage.checks(&new, &audited_checks(baseline, holdout, &new.checkout)?)?;
+    if holdout.is_none() && (setup.withholds || !job.final_checks.is_empty()) {
+        rerun.gap.get_or_insert_with(|| "the final checks have not run".to_owned());
+    }
+    let checked = judge_optimized(baseline, holdout, &coverage, &old, &rerun)?;
+    let found = new.suite.cost.clone().join(rerun.cost.clone()).then(Ok(checked))?;
+    if !old.has_counters() {
+        Note::NoCoverage.tell(setup.events);
+        return Ok(found);
+    }
+    let changes = screen::changes(setup, unchanged.checkout.tree, candidate.tree)?;
+    let edit = Edit::new(&changes, &job.allow);
+    if !edit.touches_rust() {
+        return Ok(found);
+    }
+    let started = Instant::now();
+    let mut ruled = apply_coverage_rules(&coverage, &edit, sides, &rerun, benchmarks)?;
+    ruled.timings.check_seconds = started.elapsed().as_secs_f64();
+    found.then(Ok(ruled))
 }
 
-impl<'a> Evaluator<'a> {
-    /// `None` if the baseline cannot be built with coverage.
-    pub(super) fn instrumented_baseline(
-        &self,
-        coverage: &Coverage,
-        withheld: &Updates,
-    ) -> Result<Option<Instrumented>> {
-        let tree = self.trees.update(self.baseline.tree, withheld)?;
-        let Some(mut bench) = self.fresh_or_warm(tree, withheld.is_empty())? else {
-            return Ok(None);
-        };
-        coverage.instrument(&mut bench)?;
-        let suite = suite::build(
-            &self.setup,
-            &bench,
-            &self.setup.job.benchmark,
-            &mut Evaluation::default(),
-        )?;
-        Ok(suite.ok().map(|suite| Instrumented { bench, suite }))
+fn audited_checks(
+    baseline: &Baseline,
+    holdout: Option<&Holdout>,
+    checkout: &Checkout,
+) -> Result<Vec<PlannedCheck>> {
+    let setup = &baseline.setup;
+    let mut all = checks::planned(setup, Standard::Search, checkout)?;
+    if holdout.is_some() && !setup.job.final_checks.is_empty() {
+        all.extend(checks::planned(setup, Standard::Holdout, checkout)?);
     }
-
-    /// Only the plain baseline is ever built at `e`, so that site can stay warm.
-    fn fresh_or_warm(&self, tree: git2::Oid, is_plain: bool) -> Result<Option<Workbench>> {
-        if !is_plain {
-            return self.fresh('d', tree, &mut Evaluation::default());
-        }
-        let mut bench = Workbench::beside(&self.setup, &self.trees, 'e', &self.environment)?;
-        let staged = bench.stage(&self.setup, &self.trees, &self.baseline, tree)?;
-        Ok(staged.is_ok().then_some(bench))
-    }
-
-    /// The last step of final validation. `bench` shows the candidate with the withheld files.
-    pub(super) fn audit_finalist(
-        &self,
-        mut bench: Workbench,
-        changes: &[FileChange],
-        withheld: &Updates,
-        evaluation: &mut Evaluation,
-    ) -> Result<()> {
-        let Some(audit) = self.prepare_audit(Some(withheld))? else { return Ok(()) };
-        audit.instrument(&mut bench)?;
-        self.audit(&audit, &bench, changes, evaluation)
-    }
-
-    /// Audits the candidate that was evaluated last, with the checks that the search may see. At
-    /// `deadline` it stops with `cargo::OutOfTime`.
-    pub fn audit_candidate(
-        &mut self,
-        deadline: Instant,
-        evaluation: &mut Evaluation,
-    ) -> Result<()> {
-        let Some(audit) = self.prepare_audit(None)? else { return Ok(()) };
-        let tree = self.candidate.tree;
-        let changes = self.changes(tree, &self.trees.changed(self.baseline.tree, tree)?);
-        audit.instrument(&mut self.candidate)?;
-        self.candidate.site.deadline = Some(deadline);
-        let outcome = self.audit(&audit, &self.candidate, &changes, evaluation);
-        self.candidate.site.deadline = None;
-        self.candidate.site.set_environment(self.environment.clone())?;
-        outcome
-    }
-
-    /// `None` for a project that cargo does not build.
-    fn prepare_audit(&self, withheld: Option<&Updates>) -> Result<Option<Audit<'a>>> {
-        let setup = self.setup;
-        if self.baseline.project.is_none() {
-            return Ok(None);
-        }
-        let building = MachineLock::for_building(setup.cancel, setup.events)?;
-        setup.events.status("Auditing", "the checks in the measured profile, and their coverage");
-        let coverage = Coverage::new(setup, &self.environment)?;
-        let (is_final, withheld) = (withheld.is_some(), withheld.cloned().unwrap_or_default());
-        let baseline = self.instrumented_baseline(&coverage, &withheld)?;
-        if baseline.is_none() {
-            setup.events.note("The baseline does not build with `-C instrument-coverage`, so the rules that need coverage were not applied.");
-        }
-        Ok(Some(Audit { coverage, baseline, withheld, is_final, _building: building }))
-    }
-
-    fn audit(
-        &self,
-        audit: &Audit,
-        bench: &Workbench,
-        changes: &[FileChange],
-        evaluation: &mut Evaluation,
-    ) -> Result<()> {
-        let setup = &self.setup;
-        let Ok(suite) = suite::build(setup, bench, &setup.job.benchmark, evaluation)? else {
-            evaluation.reject(RejectionKind::Build, "its benchmarks do not build for the audit");
-            return Ok(());
-        };
-        let mut checks = checks::of_job(setup, bench)?;
-        checks.extend(setup.job.final_checks.iter().filter(|_| audit.is_final).cloned());
-        let mut rerun = audit.coverage.checks(bench, &checks, &suite, evaluation)?;
-        if !audit.is_final && (setup.withholds() || !setup.job.final_checks.is_empty()) {
-            rerun.gap.get_or_insert_with(|| "the final checks have not run".to_owned());
-        }
-        self.record_optimized(audit, &checks, &mut rerun, evaluation)?;
-        let edit = Edit::new(changes, &setup.job.allow);
-        if let Some(baseline) = &audit.baseline
-            && evaluation.rejection.is_none()
-            && edit.touches_rust()
-        {
-            let started = Instant::now();
-            let sides = Sides::new((&baseline.bench, &baseline.suite), (bench, &suite));
-            self.apply_coverage_rules(&audit.coverage, &edit, sides, &rerun, evaluation)?;
-            evaluation.timings.check_seconds += started.elapsed().as_secs_f64();
-        }
-        Ok(())
-    }
-
-    /// Holds the optimized checks against the baseline's. Some tests fail or vanish in that profile
-    /// whatever the patch does, such as those that expect an overflow to panic.
-    fn record_optimized(
-        &self,
-        Audit { coverage, baseline, withheld, .. }: &Audit,
-        checks: &[Check],
-        rerun: &mut Rerun,
-        evaluation: &mut Evaluation,
-    ) -> Result<()> {
-        let passed_as_before = |checked: &checks::Checked| {
-            let mut plain = checks.iter().zip(&self.baseline_logs);
-            let plain = plain.find(|(check, _)| {
-                checked.result.name.strip_suffix(" (optimized)") == Some(&check.name)
-            });
-            checked.result.status == CheckStatus::Passed
-                && plain.is_none_or(|(_, log)| checked.log.lost_since(log).is_empty())
-        };
-        let mut reference = Rerun::default();
-        let unused = &mut Evaluation::default();
-        if !rerun.optimized.iter().all(passed_as_before) {
-            if let Some(Instrumented { bench, suite }) = baseline {
-                reference = coverage.checks(bench, checks, suite, unused)?;
-            } else if let Some(bench) =
-                self.fresh('d', self.trees.update(self.baseline.tree, withheld)?, unused)?
-            {
-                reference = coverage.checks(&bench, checks, &Suite::default(), unused)?;
-            }
-        }
-        for (index, mut checked) in rerun.optimized.drain(..).enumerate() {
-            let name = checked.result.name.strip_suffix(" (optimized)").unwrap_or_default();
-            let is_final = self.setup.job.final_checks.iter().any(|check| check.name == name);
-            // The withheld files are in this checkout, so any check's output could quote them.
-            let is_secret = is_final || !withheld.is_empty();
-            if is_secret {
-                checked.result.output.clear();
-            }
-            checked.result.is_final = is_final;
-            let before = reference.optimized.get(index).map(|checked| &checked.log);
-            checks::record(&self.setup, checked, before, evaluation);
-            if let Some(result) = evaluation.checks.last_mut().filter(|_| is_secret) {
-                (result.output, result.failed_tests, result.already_failing) = Default::default();
-            }
-        }
-        Ok(())
-    }
-
-    fn apply_coverage_rules(
-        &self,
-        coverage: &Coverage,
-        edit: &Edit,
-        sides: Sides<(&Workbench, &Suite)>,
-        rerun: &Rerun,
-        evaluation: &mut Evaluation,
-    ) -> Result<()> {
-        let (mut works, mut findings) = (Vec::new(), Vec::new());
-        for result in evaluation.benchmarks.clone() {
-            let programs = sides.map(|(_, suite)| {
-                suite.programs.iter().find(|program| program.target == result.target)
-            });
-            let (Some(before), Some(after)) = (programs.baseline, programs.candidate) else {
-                continue;
-            };
-            // A gain on this benchmark is the only reason to treat it specially.
-            if result.verdict != Verdict::Improved {
-                continue;
-            }
-            let id = &result.id;
-            let is_timed = result.unit == "ns";
-            let iterations = |nanoseconds: f64, fewest| {
-                let fitting = if is_timed { REPEAT_NANOSECONDS / nanoseconds } else { 0.0 };
-                (fitting as u64).clamp(fewest, MAX_ITERATIONS)
-            };
-            let old =
-                coverage.benchmark(sides.baseline.0, before, id, iterations(result.baseline, 2))?;
-            let Some(old) = old.ok().filter(|work| !work.is_unseen()) else {
-                self.setup.events.note(&format!("The benchmark `{id}` gives no coverage, so the rules that need it were not applied."));
-                continue;
-            };
-            let new = coverage.benchmark(
-                sides.candidate.0,
-                after,
-                id,
-                iterations(result.candidate, Work::MIN_ITERATIONS),
-            )?;
-            match new {
-                Ok(new) if !new.is_unseen() => {
-                    let time_ratio = if is_timed { 1.0 + result.change } else { 1.0 };
-                    findings.extend(edit.spared_work(id, &old, &new, time_ratio));
-                    works.push(new);
-                }
-                failed => {
-                    let why = failed.err().unwrap_or_else(|| "wrote no profile".to_owned());
-                    let message = format!(
-                        "the benchmark `{id}` gives coverage on the baseline, and none here: {why}"
-                    );
-                    evaluation.reject(RejectionKind::Measurement, message);
-                }
-            }
-        }
-        for mut finding in edit.benchmark_only(&works, &rerun.counts) {
-            if let Some(gap) = rerun.gap.as_ref().filter(|_| finding.action == GuardAction::Blocked)
-            {
-                finding.action = GuardAction::Noted;
-                finding.message +=
-                    &format!(". Coverage is incomplete, so this does not block: {gap}");
-            }
-            findings.push(finding);
-        }
-        screen::record(findings, evaluation);
-        Ok(())
-    }
+    Ok(all)
 }
 
-impl Audit<'_> {
-    fn instrument(&self, bench: &mut Workbench) -> Result<()> {
-        if self.baseline.is_some() { self.coverage.instrument(bench) } else { Ok(()) }
+/// Holds the optimized checks against the baseline's. Some tests fail or vanish in that profile
+/// whatever the patch does, such as those that expect an overflow to panic.
+fn judge_optimized(
+    baseline: &Baseline,
+    holdout: Option<&Holdout>,
+    coverage: &Coverage,
+    old: &Counted,
+    rerun: &Rerun,
+) -> Result<Evaluation> {
+    let passed_as_before = rerun.optimized.iter().all(|(check, checked)| {
+        let is_same = |plain: &PlannedCheck| plain.name == check.name && plain.kind == check.kind;
+        let plain = baseline.references.iter().find(|reference| is_same(&reference.check));
+        checked.log.has_passed()
+            && plain.is_none_or(|plain| checked.log.lost_since(&plain.log).is_empty())
+    });
+    let reference = if passed_as_before {
+        Rerun::default()
+    } else {
+        coverage.checks(old, &audited_checks(baseline, holdout, &old.checkout)?)?
+    };
+    // With the withheld files in the checkout, any check's output could quote them.
+    let has_withheld = holdout.is_some() && baseline.setup.withholds;
+    let mut found = Evaluation::default();
+    for (index, (check, checked)) in rerun.optimized.iter().enumerate() {
+        let before = reference.optimized.get(index).map(|(_, checked)| &checked.log);
+        let mut checked = checked.clone();
+        let is_secret = has_withheld || check.kind == CheckKind::Final;
+        if is_secret {
+            // Judging may pass the last line on, in a note.
+            checked.result.output.clear();
+        }
+        let judged = checks::judge(baseline, checked, before);
+        found = found.join(if is_secret { without_output(judged) } else { judged });
     }
+    Ok(found)
+}
+
+fn apply_coverage_rules(
+    coverage: &Coverage,
+    edit: &Edit,
+    sides: Sides<&Counted>,
+    rerun: &Rerun,
+    benchmarks: &[BenchmarkResult],
+) -> Result<Evaluation> {
+    let (mut works, mut findings) = (Vec::new(), Vec::new());
+    // A gain on a benchmark is the only reason to treat it specially.
+    let is_gain =
+        |it: &&BenchmarkResult| it.verdict == Verdict::Improved && !it.flags.contains(&Flag::Final);
+    for result in benchmarks.iter().filter(is_gain) {
+        let (id, is_timed) = (&result.id, result.unit == Unit::Nanoseconds);
+        let work = |side: &Counted, nanoseconds: f64, fewest| {
+            let fitting = if is_timed { REPEAT_NANOSECONDS / nanoseconds } else { 0.0 };
+            let iterations = (fitting as u64).clamp(fewest, MAX_ITERATIONS);
+            Fault::tolerate(coverage.benchmark(side, result.key(), iterations))
+        };
+        let Ok(old) = work(sides.baseline, result.baseline, 2)? else {
+            Note::BenchmarkWithoutCoverage { benchmark: id.clone() }.tell(coverage.setup.events);
+            continue;
+        };
+        match work(sides.candidate, result.candidate, Work::MIN_ITERATIONS)? {
+            Ok(new) => {
+                let time_ratio = if is_timed { 1.0 + result.change } else { 1.0 };
+                findings.extend(edit.spared_work(id, &old, &new, time_ratio));
+                works.push(new);
+            }
+            Err(why) => {
+                let message = format!(
+                    "the benchmark `{id}` gives coverage on the baseline, and none here: {why}"
+                );
+                return Ok(Evaluation::rejected(RejectionKind::Measurement, message));
+            }
+        }
+    }
+    for mut finding in edit.benchmark_only(&works, &rerun.counts) {
+        if let (Some(gap), GuardAction::Blocked) = (&rerun.gap, finding.action) {
+            finding.action = GuardAction::Noted;
+            finding.message += &format!(". Coverage is incomplete, so this does not block: {gap}");
+        }
+        findings.push(finding);
+    }
+    Ok(screen::judge(findings))
 }

@@ -1,139 +1,198 @@
-//! Builds, checks and measures the baseline alone.
+//! The unchanged project, built and checked.
 
-use std::fs;
+use anyhow::{Result, bail};
+use fs_err as fs;
+use git2::Oid;
 
-use anyhow::Result;
-
+use super::checks::{self, PlannedCheck};
 use super::test_log::TestLog;
-use super::{Evaluator, checks, sampler, suite};
-use crate::failure::Failure;
+use super::{Program, Standard, Suite, sampler, suite};
+use crate::checkout::{Checkout, Role, Setup, check_out};
+use crate::failure::Fault;
 use crate::files::{digest, write_atomically};
-use crate::guard::Author;
-use crate::job::Check;
-use crate::process::MachineLock;
-use crate::record::{BaselineFigure, CheckStatus, Evaluation};
+use crate::harness::Cost;
+use crate::job::Benchmark;
+use crate::record::{BaselineFigure, CheckStatus};
 use crate::stats::median;
 
-impl Evaluator<'_> {
-    /// Builds the baseline and runs its checks.
-    pub fn prepare_baseline(&mut self) -> Result<()> {
-        let (setup, benchmark) = (self.setup, &self.setup.job.benchmark);
-        let _building = MachineLock::for_building(setup.cancel, setup.events)?;
-        setup.events.status("Building", "the baseline");
-        let built = suite::build(&setup, &self.baseline, benchmark, &mut Evaluation::default())?;
-        let command = cargo_command(
-            &suite::build_arguments(&self.baseline, benchmark)?.0.unwrap_or_default(),
-        );
-        self.baseline_suite = built.map_err(|errors| {
-            setup.broken("the baseline's benchmarks do not build", &command, &errors)
-        })?;
-        if self.baseline_suite.programs.iter().all(|program| program.ids.is_empty()) {
-            if let Some((target, why)) = self.baseline_suite.broken.first() {
-                return Err(setup.broken(
-                    &format!("the baseline's bench target {target} fails"),
-                    "cargo bench",
-                    why,
-                ));
-            }
-            let cause =
-                benchmark.filter.as_ref().map_or(
-                    "the baseline's bench targets list no benchmark".to_owned(),
-                    |filter| format!("no benchmark id matches the filter `{filter}`"),
-                );
-            anyhow::bail!("nothing to measure: {cause}");
-        }
-        self.baseline_logs = self
-            .checks_at(&self.baseline)?
-            .iter()
-            .map(|check| self.baseline_log(check))
-            .collect::<Result<_>>()?;
-        Ok(())
+pub struct Baseline<'a> {
+    pub setup: Setup<'a>,
+    pub standard: Standard,
+    pub checkout: Checkout,
+    /// Every file of its tree.
+    pub paths: Vec<String>,
+    /// Empty if the standard has no benchmark.
+    pub suite: Suite,
+    /// One for each of the standard's checks, in their order.
+    pub(super) references: Vec<Reference>,
+}
+
+/// How a check went on the baseline.
+pub(super) struct Reference {
+    pub check: PlannedCheck,
+    pub log: TestLog,
+    /// It passed in an earlier run. What lies outside the tree may have broken it since.
+    pub is_remembered: bool,
+}
+
+impl<'a> Baseline<'a> {
+    /// Builds the benchmarks of `checkout`, and runs its checks.
+    pub fn prepare(setup: Setup<'a>, standard: Standard, checkout: Checkout) -> Result<Self> {
+        let preparing = Preparing { setup: &setup, standard, checkout: &checkout };
+        let _building = setup.start_building("Building", preparing.name())?;
+        let suite = match standard.benchmark(setup.job) {
+            Some(benchmark) => preparing.suite(benchmark)?,
+            None => Suite::default(),
+        };
+        let checks = checks::planned(&setup, standard, &checkout)?;
+        let references =
+            checks.into_iter().map(|it| preparing.reference(it)).collect::<Result<_>>()?;
+        let files = setup.slot.trees()?.files(checkout.tree)?;
+        let paths = files.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        Ok(Self { setup, standard, checkout, paths, suite, references })
     }
 
-    fn baseline_log(&self, check: &Check) -> Result<TestLog> {
-        let setup = &self.setup;
-        // Only a pass is remembered, so that one unlucky failure cannot excuse later ones.
-        let key = digest(format!(
-            "{}{check:?}{:?}{:?}",
-            self.baseline.tree, setup.job.sandbox, setup.folder
-        ));
-        let memory = self.baseline.site.record(&format!("check-{}", &digest(&check.name)[..12]));
-        let remembered = fs::read(&memory)
-            .ok()
-            .and_then(|bytes| serde_json::from_slice::<(String, TestLog)>(&bytes).ok());
-        if let Some((_, log)) = remembered.filter(|(known, _)| *known == key) {
-            return Ok(log);
+    fn preparing(&self) -> Preparing<'_> {
+        Preparing { setup: &self.setup, standard: self.standard, checkout: &self.checkout }
+    }
+
+    /// Shows `tree` in the folder of `role`, on top of this baseline's builds.
+    pub fn check_out(&self, role: Role, tree: Oid) -> Result<Checkout, Fault> {
+        check_out(&self.setup, &self.checkout, role, tree)
+    }
+
+    /// Runs `check` on the baseline, whatever is remembered of it.
+    pub(super) fn run_again(&self, check: &PlannedCheck) -> Result<TestLog> {
+        self.preparing().run(check)
+    }
+
+    /// The error for something that failed on this baseline.
+    pub(super) fn broken(&self, what: &str, command: &str, output: &str) -> anyhow::Error {
+        self.preparing().broken(what, command, output)
+    }
+
+    /// Runs each benchmark on the baseline alone, which must meet the job's constraints.
+    pub fn figures(&self) -> Result<Vec<BaselineFigure>> {
+        let _alone = self.setup.start_measuring(self.preparing().name())?;
+        let figure = |(program, id): (&Program, &String)| {
+            self.figure(program, id).map_err(|fault| {
+                fault.or_error(|why| {
+                    let (summary, output) = why.split_once('\n').unwrap_or((&why, ""));
+                    let what = format!("before any edit, the benchmark `{id}` {summary}");
+                    self.broken(&what, &self.suite.command, output)
+                })
+            })
+        };
+        self.suite.benchmarks().map(figure).collect()
+    }
+
+    fn figure(&self, program: &Program, id: &str) -> Result<BaselineFigure, Fault> {
+        let job = self.setup.job;
+        let observe = |pace| Ok(program.observe(&self.checkout, id, pace, None, 0)?.0);
+        let first = observe(None)?;
+        let (unit, pace) = (first.unit.clone(), first.cost.map(Cost::slice));
+        // A run that only found the pace is no repetition.
+        let mut runs = if pace.is_none() { vec![first] } else { Vec::new() };
+        let rest = (runs.len()..job.repetitions as usize).map(|_| observe(pace));
+        runs.extend(rest.collect::<Result<Vec<_>, Fault>>()?);
+
+        let metrics: Vec<_> = runs.iter().map(|run| run.metrics.clone()).collect();
+        let limits = sampler::hold(&metrics, &job.constraints).map_err(Fault::Project)?;
+        if let Some(limit) = limits.iter().find(|limit| !limit.satisfied) {
+            return Err(Fault::Project(format!(
+                "breaks the constraint `{}` with {}; the search needs a baseline that meets it",
+                limit.description, limit.worst
+            )));
         }
-        let command = shlex::try_join(check.argv.iter().map(String::as_str))?;
-        setup.events.status("Checking", &format!("the baseline: {}", check.name));
-        checks::compile(setup, &self.baseline, check, &mut Evaluation::default())?.map_err(
-            |errors| setup.broken("the baseline's tests do not build", &command, &errors),
-        )?;
-        let checked = checks::run(&self.baseline, check, |_| {})?;
-        if checked.result.status == CheckStatus::Passed {
-            write_atomically(&memory, serde_json::to_vec(&(key, &checked.log))?)?;
-        } else if setup.author == Author::Proposer {
-            return Err(setup.broken(
-                &format!("the check `{}` fails before any edit", check.name),
+        let value = median(&runs.iter().map(|run| run.typical).collect::<Vec<_>>());
+        Ok(BaselineFigure { id: id.to_owned(), target: program.target.clone(), unit, value })
+    }
+}
+
+/// What a baseline is made from.
+struct Preparing<'a> {
+    setup: &'a Setup<'a>,
+    standard: Standard,
+    checkout: &'a Checkout,
+}
+
+impl Preparing<'_> {
+    fn name(&self) -> &'static str {
+        match self.standard {
+            Standard::Holdout => "the baseline, for final validation",
+            _ => "the baseline",
+        }
+    }
+
+    fn broken(&self, what: &str, command: &str, output: &str) -> anyhow::Error {
+        if self.standard == Standard::Holdout && self.setup.withholds {
+            let output = "Its output is not shown, since it could quote a withheld file.";
+            return self.setup.broken(what, command, output);
+        }
+        self.setup.broken(what, command, output)
+    }
+
+    fn suite(&self, benchmark: &Benchmark) -> Result<Suite> {
+        let command = suite::users_command(self.checkout, benchmark)?;
+        let suite = Suite::build(self.setup, self.checkout, benchmark).map_err(|fault| {
+            fault.or_error(|why| {
+                self.broken("the baseline's benchmarks do not build", &command, &why)
+            })
+        })?;
+        if suite.benchmarks().next().is_some() {
+            return Ok(suite);
+        }
+        if let Some((target, why)) = suite.broken.first() {
+            return Err(self.broken(
+                &format!("the baseline's bench target {target} fails"),
                 &command,
-                &checked.result.output,
+                why,
             ));
+        }
+        match &benchmark.filter {
+            Some(filter) => {
+                bail!("nothing to measure: no benchmark id matches the filter `{filter}`")
+            }
+            None => bail!("nothing to measure: the baseline's bench targets list no benchmark"),
+        }
+    }
+
+    /// A search runs every check anew, since it must not be paid for if one fails.
+    fn reference(&self, check: PlannedCheck) -> Result<Reference> {
+        let stored = fs::read(self.memory(&check)).unwrap_or_default();
+        let remembered = serde_json::from_slice::<(String, TestLog)>(&stored).ok();
+        match remembered {
+            Some((key, log)) if key == self.key(&check) && !self.standard.is_strict() => {
+                Ok(Reference { check, log, is_remembered: true })
+            }
+            _ => Ok(Reference { log: self.run(&check)?, check, is_remembered: false }),
+        }
+    }
+
+    fn run(&self, check: &PlannedCheck) -> Result<TestLog> {
+        let command = shlex::try_join(check.argv.iter().map(String::as_str))?;
+        self.setup.events.status("Checking", &format!("the baseline: {}", check.name));
+        checks::compile(self.setup, self.checkout, check).map_err(|fault| {
+            fault.or_error(|why| self.broken("the baseline's tests do not build", &command, &why))
+        })?;
+        let checked = checks::run(self.checkout, check)?;
+        let has_passed = checked.result.status == CheckStatus::Passed;
+        // Only a pass is remembered, so that one unlucky failure cannot excuse later ones.
+        let memory = has_passed.then(|| (self.key(check), &checked.log));
+        write_atomically(&self.memory(check), serde_json::to_vec(&memory)?)?;
+        if !has_passed && self.standard.is_strict() {
+            let what = format!("the check `{}` fails before any edit", check.name);
+            return Err(self.broken(&what, &command, &checked.result.output));
         }
         Ok(checked.log)
     }
 
-    /// Runs each benchmark on the baseline alone, which must meet the job's constraints.
-    pub fn measure_baseline(&self) -> Result<Vec<BaselineFigure>> {
-        let setup = &self.setup;
-        let _alone = MachineLock::for_measuring(setup.cancel, setup.events)?;
-        setup.events.status("Measuring", "the baseline");
-        let mut figures = Vec::new();
-        for (program, id) in self
-            .baseline_programs()
-            .iter()
-            .flat_map(|program| program.ids.iter().map(move |id| (program, id)))
-        {
-            let broken = |why: String| {
-                Failure::BrokenBaseline(format!("before any edit, the benchmark `{id}` {why}"))
-            };
-            let observe = |pace| {
-                anyhow::Ok(
-                    program.observe(&self.baseline.site, id, pace, None, 0)?.map_err(broken)?.0,
-                )
-            };
-            let first = observe(None)?;
-            let pace = first.cost.map(crate::harness::Cost::slice);
-            let mut runs = (u32::from(pace.is_none())..setup.job.repetitions)
-                .map(|_| observe(pace))
-                .collect::<Result<Vec<_>>>()?;
-            runs.extend(pace.is_none().then(|| first.clone()));
-            let metrics: Vec<_> = runs.iter().map(|run| run.metrics.clone()).collect();
-            if let Some(limit) = sampler::hold(&metrics, &setup.job.constraints)
-                .map_err(broken)?
-                .iter()
-                .find(|limit| !limit.satisfied)
-            {
-                return Err(broken(format!(
-                    "breaks the constraint `{}` with {}; the search needs a baseline that meets it",
-                    limit.description, limit.worst
-                ))
-                .into());
-            }
-            let value = median(&runs.iter().map(|run| run.typical).collect::<Vec<_>>());
-            figures.push(BaselineFigure {
-                id: id.clone(),
-                target: program.target.clone(),
-                unit: first.unit,
-                value,
-            });
-        }
-        Ok(figures)
+    fn memory(&self, check: &PlannedCheck) -> std::path::PathBuf {
+        self.checkout.record(&format!("check-{}", &digest(&check.name)[..12]))
     }
-}
 
-fn cargo_command(arguments: &[String]) -> String {
-    // A package id names the copy, which the user does not have.
-    let words =
-        arguments.iter().filter(|word| !word.starts_with("--package=path+")).map(String::as_str);
-    shlex::try_join(["cargo"].into_iter().chain(words)).unwrap_or_default()
+    fn key(&self, check: &PlannedCheck) -> String {
+        let Setup { job, folder, .. } = self.setup;
+        digest(format!("{}{check:?}{:?}{folder:?}", self.checkout.tree, job.sandbox))
+    }
 }

@@ -1,210 +1,192 @@
 //! Runs checks and benchmarks in the optimized profile, and counts what they execute.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use fs_err as fs;
+use git2::Oid;
 use tempfile::TempDir;
 
-use super::checks::{self, Checked};
-use super::suite::Suite;
-use super::{Program, Setup, Workbench};
-use crate::cargo::{Environment, command};
+use super::checks::{self, Checked, PlannedCheck};
+use super::test_log::TestLog;
+use super::{Baseline, Suite};
+use crate::cargo::{CargoCommand, Subcommand};
+use crate::checkout::{Checkout, Executable, Flavour, Role, Setup};
+use crate::failure::Fault;
+use crate::files::remove_all;
 use crate::guard::{Counts, Work};
 use crate::harness::{Harness, Pace};
-use crate::job::Check;
-use crate::record::Evaluation;
+use crate::job::Benchmark;
+use crate::record::{BenchmarkId, Evaluation};
 
-const INSTRUMENT: &str = include_str!("../../templates/harness/instrument.sh");
-const KEEP_DOCTEST: &str = include_str!("../../templates/harness/keep-doctest.sh");
 /// Counting makes a hot loop several times slower.
-const SLOWDOWN: f64 = 4.0;
+const SLOWDOWN: u32 = 4;
 
-/// Instruments the builds of workbenches, and collects the profiles that their programs write.
+/// Collects the counts that instrumented programs write.
 pub struct Coverage<'a> {
-    setup: Setup<'a>,
+    pub setup: &'a Setup<'a>,
     folder: TempDir,
-    environment: Arc<Environment>,
+}
+
+/// A checkout and its benchmarks. They have counters, unless the baseline does not build with them.
+pub struct Counted {
+    pub checkout: Checkout,
+    pub suite: Suite,
+    pub flavour: Flavour,
+}
+
+impl Counted {
+    pub fn has_counters(&self) -> bool {
+        matches!(self.flavour, Flavour::Coverage(_))
+    }
 }
 
 /// A job's checks, run again.
 #[derive(Default)]
 pub struct Rerun {
     /// Those that cargo could be told to optimize.
-    pub optimized: Vec<Checked>,
+    pub optimized: Vec<(PlannedCheck, Checked)>,
     pub counts: Counts,
     /// Why the checks may have run more than `counts` shows.
     pub gap: Option<String>,
+    /// Of building them.
+    pub cost: Evaluation,
 }
 
+/// What instrumented programs left for us.
 struct Left {
-    profiles: Vec<PathBuf>,
+    counts: Vec<PathBuf>,
     /// Copies of their executables.
     doctests: Vec<PathBuf>,
 }
 
 impl<'a> Coverage<'a> {
-    pub fn new(setup: Setup<'a>, plain: &Environment) -> Result<Self> {
-        // Cargo names a build after the wrapper's path, so it must be the same in every run.
-        let scripts = plain.tools.join("coverage");
-        fs::create_dir_all(&scripts)?;
-        for (name, text) in
-            [("instrument", INSTRUMENT), ("step-engineer-keep-doctest", KEEP_DOCTEST)]
-        {
-            fs::write(scripts.join(name), text)?;
-            fs::set_permissions(scripts.join(name), fs::Permissions::from_mode(0o755))?;
-        }
-        let folder = tempfile::tempdir_in(setup.slot.scratch())?;
-        let mut environment = plain.clone();
-        environment.policy.write.push(folder.path().to_owned());
-        let variables = &mut environment.policy.env;
-        let target = plain.triple()?;
-        let runner =
-            format!("CARGO_TARGET_{}_RUNNER", target.to_uppercase().replace(['-', '.'], "_"));
-        variables.extend([
-            ("RUSTC_WORKSPACE_WRAPPER".to_owned(), scripts.join("instrument").into()),
-            // The processes of one program merge their counts into one file.
-            ("LLVM_PROFILE_FILE".to_owned(), folder.path().join("%m.profraw").into()),
-            // Found on PATH, because cargo would split a path at its spaces.
-            (runner, "step-engineer-keep-doctest".into()),
-        ]);
-        variables.entry("PATH".to_owned()).or_default().extend([":".as_ref(), scripts.as_os_str()]);
-        // The second adds to cargo's settings, and the first would hide both.
-        let flags = if variables.contains_key("RUSTDOCFLAGS") {
-            "RUSTDOCFLAGS"
-        } else {
-            "CARGO_BUILD_RUSTDOCFLAGS"
+    pub fn new(setup: &'a Setup<'a>) -> Result<Self> {
+        Ok(Self { setup, folder: tempfile::tempdir_in(setup.slot.scratch())? })
+    }
+
+    /// Builds `tree`, which has passed as a baseline, in the folder of `role`.
+    pub fn of_baseline(&self, baseline: &Baseline, role: Role, tree: Oid) -> Result<Counted> {
+        let plain = baseline.check_out(role, tree).map_err(|fault| {
+            fault.or_error(|_| anyhow!("cargo read the baseline once, and cannot now; run again"))
+        })?;
+        let flavour = Flavour::Coverage(self.folder.path().to_owned());
+        let checkout = plain.with_flavour(flavour.clone());
+        let built = Suite::build(self.setup, &checkout, &self.setup.job.benchmark);
+        Ok(match Fault::tolerate(built)? {
+            Ok(suite) => Counted { checkout, suite, flavour },
+            Err(_) => Counted { checkout: plain, suite: Suite::default(), flavour: Flavour::Plain },
+        })
+    }
+
+    /// Runs `run`, and gives the files that it left.
+    fn collecting<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<(T, Left)> {
+        let files = || -> Result<Vec<PathBuf>> {
+            fs::read_dir(self.folder.path())?.map(|entry| Ok(entry?.path())).collect()
         };
-        variables
-            .entry(flags.to_owned())
-            .or_default()
-            .push(" -Cinstrument-coverage -Cstrip=debuginfo");
-        Ok(Self { setup, folder, environment: Arc::new(environment) })
-    }
-
-    /// Until it is given another environment, `bench` builds instrumented code, apart from its other builds.
-    pub fn instrument(&self, bench: &mut Workbench) -> Result<()> {
-        bench.site.set_environment(self.environment.clone())
-    }
-
-    /// Runs `run`, and gives the files that it left for us.
-    fn profiled<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<(T, Left)> {
-        let files = || fs::read_dir(self.folder.path())?.map(|entry| Ok(entry?.path())).collect();
-        let stale: Result<Vec<PathBuf>> = files();
-        stale?.iter().try_for_each(|path| crate::files::remove_all(path))?;
+        files()?.iter().try_for_each(|stale| remove_all(stale))?;
         let outcome = run()?;
         // Project code can write here, and we read from outside the sandbox.
         let is_plain = |path: &PathBuf| {
             path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
         };
-        let (profiles, doctests) = files()?
+        let (counts, doctests) = files()?
             .into_iter()
             .filter(is_plain)
             .partition(|path| path.extension().is_some_and(|kind| kind == "profraw"));
-        Ok((outcome, Left { profiles, doctests }))
+        Ok((outcome, Left { counts, doctests }))
     }
 
-    /// Runs benchmark `id` for one iteration and for `iterations`, if its harness can be told to.
-    /// The inner error says how it failed.
+    /// Runs a benchmark for one iteration and for `iterations`, if its harness can be told to. One
+    /// that fails or leaves no counts is the project's fault.
     pub fn benchmark(
         &self,
-        bench: &Workbench,
-        program: &Program,
-        id: &str,
+        side: &Counted,
+        benchmark: BenchmarkId,
         iterations: u64,
-    ) -> Result<Result<Work, String>> {
-        let count = |iterations| -> Result<Result<Counts, String>> {
-            let Some(layouts) = &program.layouts else { return Ok(Ok(Counts::default())) };
+    ) -> Result<Work, Fault> {
+        let no_counts = || Fault::Project("wrote no profile".to_owned());
+        let program = side.suite.program(benchmark.target).ok_or_else(no_counts)?;
+        let executable = program.executable.as_ref().ok_or_else(no_counts)?.original();
+        let count = |iterations| {
             let pace = Pace { warm_up: 0, iterations, samples: 1 };
-            let mut step = program.step_for(program.harness.sampling(id, Some(pace)), None, 0);
-            step.timeout = step.timeout.mul_f64(SLOWDOWN);
-            let (finished, Left { profiles, .. }) = self.profiled(|| bench.site.run(&step))?;
+            let mut step =
+                program.step_for(program.harness.sampling(benchmark.id, Some(pace)), None, 0);
+            step.timeout *= SLOWDOWN;
+            let (finished, left) = self.collecting(|| side.checkout.run(&step))?;
             if !finished.succeeded() {
-                return Ok(Err(finished.ending.to_string()));
+                return Err(Fault::Project(finished.ending.to_string()));
             }
-            let counts = Counts::read(&[layouts.original()], &profiles, bench.site.root());
-            Ok(counts.map_err(|error| format!("{error:#}")))
+            Counts::read(std::slice::from_ref(&executable), &left.counts, side.checkout.root())
+                .map_err(|error| Fault::Project(format!("{error:#}")))
         };
-        Ok(match (count(1)?, &program.harness) {
-            (Ok(once), Harness::Criterion | Harness::Paced | Harness::Divan) => {
-                count(iterations)?.map(|many| Work::new(once, many, iterations))
+        let work = match program.harness {
+            Harness::Criterion | Harness::Paced | Harness::Divan => {
+                Work::new(count(1)?, count(iterations)?, iterations)
             }
-            (once, _) => once.map(Work::of_whole_run),
-        })
+            _ => Work::of_whole_run(count(1)?),
+        };
+        if work.is_unseen() { Err(no_counts()) } else { Ok(work) }
     }
 
-    /// Runs `checks` in the profile of the benchmarks, which are `suite`.
-    pub fn checks(
-        &self,
-        bench: &Workbench,
-        checks: &[Check],
-        suite: &Suite,
-        evaluation: &mut Evaluation,
-    ) -> Result<Rerun> {
+    /// Runs `checks` in the profile of the benchmarks.
+    pub fn checks(&self, side: &Counted, checks: &[PlannedCheck]) -> Result<Rerun> {
+        let Counted { checkout, suite, .. } = side;
         // They link the same library as the programs of a check that we cannot read.
-        let layouts = suite.programs.iter().filter_map(|program| program.layouts.as_ref());
-        let benchmarks: Vec<PathBuf> = layouts.map(|layouts| layouts.original()).collect();
-        let inline = suite.programs.iter().filter(|program| program.is_inline);
-        let skipped: Vec<&String> = inline.flat_map(|program| &program.ids).collect();
+        let benchmarks = suite.programs.iter().filter_map(|program| program.executable.as_ref());
+        let benchmarks: Vec<PathBuf> = benchmarks.map(Executable::original).collect();
         let mut rerun = Rerun::default();
-        for check in checks {
-            let timeout_seconds = check.timeout_seconds * SLOWDOWN;
-            let mut executables = benchmarks.clone();
-            let argv = command::optimized(
-                &check.argv,
-                command::profile_of(&self.setup.job.benchmark.argv),
-                &skipped,
-            );
-            let is_optimized = argv.is_some();
-            let check = match argv {
-                Some(argv) => {
-                    Check { name: format!("{} (optimized)", check.name), argv, timeout_seconds }
+        for check in checks.iter().filter_map(|it| for_audit(it, &self.setup.job.benchmark, suite))
+        {
+            let name = check.failed().name;
+            let Ok(built) = Fault::tolerate(checks::compile(self.setup, checkout, &check))? else {
+                rerun.gap = Some(format!("the check `{name}` does not build"));
+                if check.is_optimized {
+                    let failed = ["the check does not build".to_owned()].into();
+                    let checked = Checked {
+                        result: check.failed(),
+                        log: TestLog { failed, ..TestLog::default() },
+                    };
+                    rerun.optimized.push((check, checked));
                 }
-                None if runs_no_check(&check.argv) => continue,
-                None => Check { timeout_seconds, ..check.clone() },
+                continue;
             };
-            if let Some(arguments) = command::compiling(&bench.site.expand(&check.argv)) {
-                let Ok(built) = self.setup.build(bench, &arguments, evaluation)? else {
-                    rerun.gap = Some(format!("the check `{}` does not build", check.name));
-                    rerun.optimized.extend(is_optimized.then(|| unbuilt(&check)));
-                    continue;
-                };
-                executables
-                    .extend(built.artifacts.into_iter().filter_map(|built| built.executable));
-            }
-            let (checked, Left { profiles, doctests }) =
-                self.profiled(|| checks::run(bench, &check, |_| {}))?;
-            executables.extend(doctests);
-            match Counts::read(&executables, &profiles, bench.site.root()) {
+            rerun.cost = rerun.cost.join(Evaluation::of_build(&built));
+            let (checked, left) = self.collecting(|| checks::run(checkout, &check))?;
+            let tests = built.artifacts.into_iter().filter_map(|artifact| artifact.executable);
+            let executables =
+                Vec::from_iter(benchmarks.iter().cloned().chain(tests).chain(left.doctests));
+            match Counts::read(&executables, &left.counts, checkout.root()) {
                 Ok(counts) => rerun.counts.add(counts),
-                Err(error) => tracing::debug!(check.name, "{error:#}"),
+                Err(error) => tracing::debug!(name, "{error:#}"),
             }
-            if !is_optimized && !profiles.is_empty() {
-                rerun.gap = Some(format!("the check `{}` builds its own programs", check.name));
-            } else if is_optimized && checked.log.ended_early {
-                rerun.gap = Some(format!("the check `{}` ends early", check.name));
+            if check.is_optimized {
+                if checked.log.ended_early {
+                    rerun.gap = Some(format!("the check `{name}` ends early"));
+                }
+                rerun.optimized.push((check, checked));
+            } else if !left.counts.is_empty() {
+                rerun.gap = Some(format!("the check `{name}` builds its own programs"));
             }
-            rerun.optimized.extend(is_optimized.then_some(checked));
         }
         Ok(rerun)
     }
 }
 
-/// The outcome of a check that did not compile.
-pub fn unbuilt(check: &Check) -> Checked {
-    let result = crate::record::CheckResult {
-        name: check.name.clone(),
-        argv: check.argv.clone(),
-        ..Default::default()
-    };
-    let mut checked = Checked { result, log: Default::default() };
-    checked.log.failed.insert("the check does not build".to_owned());
-    checked
-}
-
-/// A script may need what `cargo build` leaves. Lints run nothing, and benchmarks check nothing.
-fn runs_no_check(argv: &[String]) -> bool {
-    matches!(command::subcommand(argv), Some("check" | "clippy" | "doc" | "fmt" | "bench"))
+/// `check` in the profile of `benchmark`, if cargo can be told that. `None` if it checks no code.
+fn for_audit(check: &PlannedCheck, benchmark: &Benchmark, suite: &Suite) -> Option<PlannedCheck> {
+    let as_it_is = PlannedCheck { timeout: check.timeout * SLOWDOWN, ..check.clone() };
+    let Some(command) = CargoCommand::parse(&check.argv) else { return Some(as_it_is) };
+    let measured = CargoCommand::parse(&benchmark.argv);
+    let default_profile = if benchmark.argv.is_empty() { "bench" } else { "release" };
+    let profile = measured.as_ref().and_then(CargoCommand::profile).unwrap_or(default_profile);
+    let inline = suite.programs.iter().filter(|program| program.is_inline);
+    let skipped: Vec<&String> = inline.flat_map(|program| &program.ids).collect();
+    match command.optimized(profile, &skipped) {
+        Some(optimized) => {
+            Some(PlannedCheck { argv: optimized.argv(), is_optimized: true, ..as_it_is })
+        }
+        // A script may need what `cargo build` leaves. Lints run nothing, and benchmarks check nothing.
+        None => (command.subcommand == Subcommand::Build).then_some(as_it_is),
+    }
 }

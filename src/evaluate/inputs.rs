@@ -1,17 +1,20 @@
 //! Tells whether a change alters what a benchmark measures, as well as the code that it measures.
 
-use std::fs::{self, File, FileTimes};
+use std::fs::FileTimes;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use super::{Program, Workbench};
+use fs_err::{self as fs, File};
+
+use super::Program;
+use crate::checkout::Checkout;
 use crate::record::Sides;
 
 /// Whether a changed file is part of the benchmark's own code, or is included by it.
 pub fn source_changed(
     changed: &[PathBuf],
     programs: Sides<&Program>,
-    benches: Sides<&Workbench>,
+    checkouts: Sides<&Checkout>,
 ) -> bool {
     let mut own = changed.iter().filter(|path| {
         programs.baseline.sources.contains(*path) || programs.candidate.sources.contains(*path)
@@ -20,7 +23,7 @@ pub fn source_changed(
         return own.next().is_some();
     }
     own.any(|path| {
-        let code = benches.map(|bench| inline_bench_code(&bench.site.root().join(path)));
+        let code = checkouts.map(|checkout| inline_bench_code(&checkout.root().join(path)));
         code.baseline != code.candidate
     })
 }
@@ -51,13 +54,13 @@ pub struct ReadWatch {
 }
 
 impl ReadWatch {
-    pub fn start(changed: &[PathBuf], benches: Sides<&Workbench>) -> Self {
-        let files = [benches.baseline, benches.candidate]
+    pub fn start(changed: &[PathBuf], checkouts: Sides<&Checkout>) -> Self {
+        let files = [checkouts.baseline, checkouts.candidate]
             .into_iter()
-            .flat_map(|bench| changed.iter().map(|path| bench.site.root().join(path)));
+            .flat_map(|checkout| changed.iter().map(|path| checkout.root().join(path)));
         let files: Vec<PathBuf> =
             files.filter(|file| file.is_file() && !file.is_symlink()).collect();
-        let probe = benches.baseline.site.record("access-probe");
+        let probe = checkouts.baseline.record("access-probe");
         let can_see = fs::write(&probe, "\n").is_ok()
             && forget_reads(&probe)
             && fs::read(&probe).is_ok()

@@ -1,24 +1,37 @@
 //! From a candidate to a verdict. There is no other road to one.
+//!
+//! A [`Baseline`] is built and checked once, to one [`Standard`], and never changes. A candidate is
+//! then screened, checked, built and compared with it. Each of those returns the part of the
+//! evidence that it found, and the first that rejects the candidate ends the evaluation.
+//!
+//! The withheld files get a second baseline, the [`Holdout`], so final validation takes the same
+//! road twice.
 
 mod audit;
 mod baseline;
+mod candidate;
 mod checks;
 mod compare;
 mod coverage;
-mod evaluator;
+mod evidence;
+mod holdout;
 mod inputs;
+mod pair;
 mod program;
 mod readiness;
 mod sampler;
 mod screen;
-mod setup;
+mod standard;
 mod suite;
 mod test_log;
 mod validate;
-mod workbench;
 
-pub use evaluator::{Contest, Evaluator};
+pub use audit::audit_candidate;
+pub use baseline::Baseline;
+pub use candidate::{evaluate_change, evaluate_proposal};
+pub use holdout::Holdout;
 pub use program::Program;
-pub use setup::Setup;
-pub use suite::Suite;
-pub use workbench::Workbench;
+pub use readiness::{require_hidden_holdout, warn_of_unchecked_code};
+pub use standard::{Gate, Standard};
+pub use suite::{Suite, require_targets};
+pub use validate::validate;

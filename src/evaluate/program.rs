@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::Result;
-
-use crate::cargo::{Layouts, Site, Step};
+use crate::checkout::{Checkout, Executable, Step};
+use crate::failure::Fault;
 use crate::harness::{Harness, Invocation, Observation, Pace};
 use crate::process::Finished;
 
@@ -15,9 +14,10 @@ pub struct Program {
     pub harness: Harness,
     /// The benchmarks that the job's filter picks.
     pub ids: Vec<String>,
-    /// How to run it. If there are layouts, one of them goes in front of the argv.
+    /// How to run it. If it has an executable, that goes in front of the argv.
     pub step: Step,
-    pub layouts: Option<Layouts>,
+    /// `None` for a command that cargo does not build.
+    pub executable: Option<Executable>,
     /// Equal for two programs that load the same bytes. `None` if that cannot be known.
     pub identity: Option<String>,
     /// The benchmark's own code and the files that it includes, relative to the copy's root.
@@ -28,13 +28,16 @@ pub struct Program {
 
 impl Program {
     /// The command for `invocation`, in one of the layouts or as cargo linked it.
-    pub fn step_for(&self, invocation: Invocation, layout: Option<usize>, padding: usize) -> Step {
+    pub fn step_for(
+        &self,
+        invocation: Invocation,
+        layout: Option<PathBuf>,
+        padding: usize,
+    ) -> Step {
         let mut step = self.step.clone();
-        if let Some(layouts) = &self.layouts {
-            let executable =
-                layout.map_or_else(|| layouts.original(), |number| layouts.path(number));
-            step.argv.insert(0, executable.into());
-            step.read.push(layouts.folder().to_owned());
+        if let Some(executable) = &self.executable {
+            step.argv.insert(0, layout.unwrap_or_else(|| executable.original()).into());
+            step.read.push(executable.folder().to_owned());
         }
         step.argv.extend(invocation.arguments.into_iter().map(Into::into));
         step.env.extend(
@@ -44,20 +47,20 @@ impl Program {
         step
     }
 
-    /// Runs benchmark `id` once. The inner error says how it failed.
+    /// Runs benchmark `id` once. The project's fault completes a sentence about the benchmark.
     pub fn observe(
         &self,
-        site: &Site,
+        checkout: &Checkout,
         id: &str,
         pace: Option<Pace>,
-        layout: Option<usize>,
+        layout: Option<PathBuf>,
         padding: usize,
-    ) -> Result<Result<(Observation, Finished), String>> {
+    ) -> Result<(Observation, Finished), Fault> {
         let finished =
-            site.run(&self.step_for(self.harness.sampling(id, pace), layout, padding))?;
+            checkout.run(&self.step_for(self.harness.sampling(id, pace), layout, padding))?;
         if !finished.succeeded() {
-            return Ok(Err(site.explain(&finished.account())));
+            return Err(Fault::Project(checkout.explain(&finished.account())));
         }
-        Ok(self.harness.observe(&finished, pace).map(|observation| (observation, finished)))
+        Ok((self.harness.observe(&finished, pace).map_err(Fault::Project)?, finished))
     }
 }

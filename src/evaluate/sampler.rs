@@ -5,10 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Program, Workbench};
+use super::Program;
+use crate::checkout::{Checkout, Layouts};
+use crate::failure::Fault;
 use crate::harness::{Cost, Harness, Metrics, Observation, Pace};
 use crate::job::{CPU_SECONDS, Constraint, PEAK_MEMORY_BYTES};
-use crate::measure::{Length, Nature, Reading, Request, Sampler, Side};
+use crate::measure::{Draw, Length, Nature, Reading, Sampler, Side};
 use crate::record::{ConstraintResult, Resources, Sides};
 use crate::stats::median;
 
@@ -22,14 +24,16 @@ pub struct SampleFailed {
 
 pub struct ProcessSampler<'a> {
     id: &'a str,
-    benches: Sides<&'a Workbench>,
-    programs: Sides<&'a mut Program>,
+    checkouts: Sides<&'a Checkout>,
+    programs: Sides<&'a Program>,
+    /// `None` while they are not varied.
+    layouts: Option<Sides<Layouts<'a>>>,
     started: Instant,
     nature: Nature,
     cost: Option<Cost>,
     /// The first run of each side, which also warms it.
     pub first: Sides<Observation>,
-    metrics: Sides<Vec<Metrics>>,
+    pub metrics: Sides<Vec<Metrics>>,
     /// Whether a side gave a figure that was only an upper bound.
     pub gave_a_bound: Sides<bool>,
 }
@@ -38,14 +42,15 @@ impl<'a> ProcessSampler<'a> {
     /// Runs the benchmark once on each side, to find its pace.
     pub fn calibrate(
         id: &'a str,
-        benches: Sides<&'a Workbench>,
-        programs: Sides<&'a mut Program>,
+        checkouts: Sides<&'a Checkout>,
+        programs: Sides<&'a Program>,
     ) -> Result<Self> {
         let nature =
             Nature { is_time: false, varies_layout: false, is_native: false, has_long_runs: false };
         let mut sampler = Self {
             id,
-            benches,
+            checkouts,
+            layouts: None,
             programs,
             started: Instant::now(),
             nature,
@@ -79,25 +84,29 @@ impl<'a> ProcessSampler<'a> {
     }
 
     /// Finds out whether code layout can sway the figure, and whether it can be varied.
-    pub fn vary_layouts(&mut self) -> Result<()> {
+    pub fn vary_layouts(&mut self, seeds: Sides<u32>) -> Result<()> {
         let can_move = match &self.programs.baseline.harness {
             Harness::Gungraun => false,
             Harness::Program { metric } => metric != PEAK_MEMORY_BYTES,
             _ => true,
         };
-        if !can_move || self.benches.baseline.project.is_none() {
+        if !can_move || self.checkouts.baseline.project.is_none() {
             return Ok(());
         }
         // A figure that repeats exactly is no timing.
         self.nature.is_native = self.nature.is_time
             || self.run(Side::Baseline, self.pace(Length::Slice), None, 0)?.0.typical
                 != self.first.baseline.typical;
-        let can_vary = |program: &mut Program, bench: &Workbench| {
-            program.layouts.as_mut().map_or(Ok(false), |layouts| layouts.can_vary(&bench.site))
+        if !self.nature.is_native {
+            return Ok(());
+        }
+        let layouts = |side| match &self.programs.on(side).executable {
+            Some(executable) => executable.layouts(self.checkouts.on(side), *seeds.on(side)),
+            None => Ok(None),
         };
-        self.nature.varies_layout = self.nature.is_native
-            && can_vary(self.programs.baseline, self.benches.baseline)?
-            && can_vary(self.programs.candidate, self.benches.candidate)?;
+        let both = layouts(Side::Baseline)?.zip(layouts(Side::Candidate)?);
+        self.layouts = both.map(|(baseline, candidate)| Sides::new(baseline, candidate));
+        self.nature.varies_layout = self.layouts.is_some();
         Ok(())
     }
 
@@ -118,25 +127,16 @@ impl<'a> ProcessSampler<'a> {
         layout: Option<usize>,
         padding: usize,
     ) -> Result<(Observation, crate::process::Finished)> {
-        let slice = self.pace(Length::Slice);
-        let (bench, program, metrics) = match side {
-            Side::Baseline => {
-                (self.benches.baseline, &self.programs.baseline, &mut self.metrics.baseline)
-            }
-            Side::Candidate => {
-                (self.benches.candidate, &self.programs.candidate, &mut self.metrics.candidate)
-            }
-        };
-        let (observation, finished) = program
-            .observe(&bench.site, self.id, pace, layout, padding)?
-            .map_err(|message| SampleFailed { side, message })?;
-        match side {
-            Side::Baseline => self.gave_a_bound.baseline |= observation.is_a_bound,
-            Side::Candidate => self.gave_a_bound.candidate |= observation.is_a_bound,
-        }
+        let layout =
+            self.layouts.as_ref().zip(layout).map(|(all, number)| all.on(side).path(number));
+        let observed =
+            self.programs.on(side).observe(self.checkouts.on(side), self.id, pace, layout, padding);
+        let (observation, finished) = observed
+            .map_err(|fault| fault.or_error(|message| SampleFailed { side, message }.into()))?;
+        *self.gave_a_bound.on_mut(side) |= observation.is_a_bound;
         // Memory can grow with the number of iterations, so of paced runs only slices count.
-        if pace == slice {
-            metrics.push(observation.metrics.clone());
+        if pace == self.pace(Length::Slice) {
+            self.metrics.on_mut(side).push(observation.metrics.clone());
         }
         Ok((observation, finished))
     }
@@ -157,12 +157,6 @@ impl<'a> ProcessSampler<'a> {
                 peak_memory_bytes: typical(PEAK_MEMORY_BYTES) as u64,
             }
         })
-    }
-
-    /// Holds every run of the candidate against `constraints`.
-    pub fn hold_against(&self, constraints: &[Constraint]) -> Result<Vec<ConstraintResult>> {
-        hold(&self.metrics.candidate, constraints)
-            .map_err(|message| SampleFailed { side: Side::Candidate, message }.into())
     }
 }
 
@@ -196,33 +190,33 @@ impl Sampler for ProcessSampler<'_> {
     }
 
     fn prepare(&mut self, numbers: Range<usize>) -> Result<()> {
-        for (program, bench) in [
-            (&mut *self.programs.baseline, self.benches.baseline),
-            (&mut *self.programs.candidate, self.benches.candidate),
-        ] {
-            let Some(layouts) = program.layouts.as_mut().filter(|_| self.nature.varies_layout)
-            else {
-                continue;
-            };
-            layouts.prepare(&bench.site, numbers.end)?;
+        let Some(layouts) = &self.layouts else { return Ok(()) };
+        for side in [Side::Baseline, Side::Candidate] {
+            let (layouts, program) = (layouts.on(side), self.programs.on(side));
+            layouts.prepare(numbers.end)?;
             // A harness warms its own process. A program that is timed whole needs a run beforehand
             // on macOS, which scans each new executable when it first starts.
             if cfg!(target_os = "macos") && matches!(program.harness, Harness::Program { .. }) {
-                numbers.clone().try_for_each(|number| {
-                    program.observe(&bench.site, self.id, None, Some(number), 0).map(drop)
-                })?;
+                for layout in numbers.clone().map(|number| Some(layouts.path(number))) {
+                    let _ = Fault::tolerate(program.observe(
+                        self.checkouts.on(side),
+                        self.id,
+                        None,
+                        layout,
+                        0,
+                    ))?;
+                }
             }
         }
         Ok(())
     }
 
-    fn sample(&mut self, request: Request) -> Result<Reading> {
-        let layout = self.nature.varies_layout.then_some(request.layout);
+    fn sample(&mut self, draw: Draw) -> Result<Reading> {
         let (observation, finished) =
-            self.run(request.side, self.pace(request.length), layout, request.padding)?;
+            self.run(draw.side, self.pace(draw.length), Some(draw.layout), draw.padding)?;
         let value =
-            if request.length == Length::Long { observation.mean } else { observation.typical };
-        tracing::debug!(id = self.id, side = ?request.side, request.layout, length = ?request.length, value, observation.mean, wall = ?finished.wall, "sampled");
+            if draw.length == Length::Long { observation.mean } else { observation.typical };
+        tracing::debug!(id = self.id, side = ?draw.side, draw.layout, length = ?draw.length, value, observation.mean, wall = ?finished.wall, "sampled");
         Ok(Reading {
             value,
             claimed_seconds: observation.claimed_seconds,

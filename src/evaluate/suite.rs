@@ -1,235 +1,276 @@
 //! Builds a tree's benchmarks and lists them.
 
 use std::collections::BTreeSet;
-
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use regex::Regex;
 
-use super::{Program, Setup, Workbench};
-use crate::cargo::{Access, Artifact, Built, Layouts, Step, command, identity};
-use crate::failure::Failure;
+use super::Program;
+use crate::cargo::executable::identity;
+use crate::cargo::{BenchTarget, CargoCommand, Subcommand};
+use crate::checkout::{
+    Access, Artifact, Built, Checkout, Executable, Setup, Step, build, run_variables,
+};
+use crate::failure::{Failure, Fault};
 use crate::harness::Harness;
-use crate::job::Benchmark;
+use crate::job::{Benchmark, Globs};
 use crate::record::{Evaluation, Unmeasured, Why};
 
 #[derive(Default)]
 pub struct Suite {
     pub programs: Vec<Program>,
     /// Targets that were left out.
-    pub skipped: Vec<Unmeasured>,
+    pub(super) skipped: Vec<Unmeasured>,
     /// Targets that failed when asked for their benchmarks, each with the reason.
-    pub broken: Vec<(String, String)>,
+    pub(super) broken: Vec<(String, String)>,
+    /// What runs it in the user's own project.
+    pub(super) command: String,
+    /// Of building it.
+    pub(super) cost: Evaluation,
+    /// For comparisons that may share layouts.
+    pub(super) layout_seed: u32,
 }
 
-/// The cargo command that builds `benchmark`, and the targets that it must leave out.
-pub fn build_arguments(
-    bench: &Workbench,
-    benchmark: &Benchmark,
-) -> Result<(Option<Vec<String>>, Vec<Unmeasured>)> {
-    if !benchmark.argv.is_empty() {
-        let compiling = command::compiling(&bench.site.expand(&benchmark.argv))
-            .filter(|_| bench.project.is_some());
-        return Ok((compiling, Vec::new()));
-    }
-    let project = bench.cargo()?;
-    let (mut flags, mut skipped) = (BTreeSet::new(), Vec::new());
-    for found in project
-        .bench_targets()
-        .iter()
-        .filter(|found| benchmark.bench.as_ref().is_none_or(|name| *name == found.target.name))
-    {
-        if found.missing_features.is_empty() {
-            flags.insert(if found.target.is_bench() {
-                format!("--bench={}", found.target.name)
-            } else {
-                "--lib".to_owned()
-            });
-        } else {
-            let detail = format!("needs `--features {}`", found.missing_features.join(","));
-            skipped.push(Unmeasured {
-                id: "*".to_owned(),
-                target: format!("{}/{}", found.package.name, found.target.name),
-                why: Why::Skipped,
-                detail,
-            });
+impl Suite {
+    /// If it does not build, the project's fault has the compiler's errors.
+    pub fn build(setup: &Setup, checkout: &Checkout, benchmark: &Benchmark) -> Result<Self, Fault> {
+        let built = match build_command(checkout, benchmark)? {
+            Some(command) => build(checkout, &command, setup.events)?,
+            None => Built::default(),
+        };
+        let building = Building { setup, checkout, benchmark, built: &built };
+        let mut suite = Self {
+            command: users_command(checkout, benchmark)?,
+            cost: Evaluation::of_build(&built),
+            layout_seed: fastrand::u32(..),
+            ..Self::default()
+        };
+        if !benchmark.argv.is_empty() {
+            suite.programs.push(building.argv_program()?);
+            return Ok(suite);
         }
+        suite.skipped = skipped(checkout, benchmark)?;
+        let mut artifacts = Vec::from_iter(
+            built.artifacts.iter().filter(|it| it.is_test && it.executable.is_some()),
+        );
+        artifacts.sort_by_key(|it| (&it.package, &it.target.name, it.target.is_bench()));
+        for artifact in artifacts {
+            let program = building.linked_program(artifact)?;
+            let target = program.target.clone();
+            match Fault::tolerate(building.with_ids(program, artifact))? {
+                Ok(program) => suite.programs.push(program),
+                Err(why) => suite.broken.push((target, why)),
+            }
+        }
+        Ok(suite)
     }
-    let command = ["bench", "--no-run"].map(str::to_owned).into_iter().chain(project.arguments());
-    Ok(((!flags.is_empty()).then(|| command.chain(flags).collect()), skipped))
+
+    pub fn program(&self, target: &str) -> Option<&Program> {
+        self.programs.iter().find(|program| program.target == target)
+    }
+
+    /// Each benchmark's id, with its program.
+    pub(super) fn benchmarks(&self) -> impl Iterator<Item = (&Program, &String)> {
+        self.programs.iter().flat_map(|program| program.ids.iter().map(move |id| (program, id)))
+    }
+}
+
+/// The bench targets that `benchmark` picks.
+fn targets<'a>(
+    checkout: &'a Checkout,
+    benchmark: &'a Benchmark,
+) -> Result<impl Iterator<Item = &'a BenchTarget>> {
+    let all = checkout.cargo()?.bench_targets.iter();
+    Ok(all.filter(|target| benchmark.bench.as_ref().is_none_or(|name| *name == target.name)))
+}
+
+fn skipped(checkout: &Checkout, benchmark: &Benchmark) -> Result<Vec<Unmeasured>> {
+    let describe = |target: &BenchTarget| {
+        let detail = format!("needs `--features {}`", target.missing_features.join(","));
+        Unmeasured::whole_target(
+            &format!("{}/{}", target.package, target.name),
+            Why::Skipped,
+            &detail,
+        )
+    };
+    Ok(targets(checkout, benchmark)?
+        .filter(|it| !it.missing_features.is_empty())
+        .map(describe)
+        .collect())
+}
+
+/// The command that runs `benchmark`, if it is cargo's.
+fn cargo_command(checkout: &Checkout, benchmark: &Benchmark) -> Result<Option<CargoCommand>> {
+    if !benchmark.argv.is_empty() {
+        return Ok(checkout
+            .project
+            .as_ref()
+            .and(CargoCommand::parse(&checkout.expand(&benchmark.argv))));
+    }
+    let flag = |target: &BenchTarget| {
+        if target.is_library { "--lib".to_owned() } else { format!("--bench={}", target.name) }
+    };
+    let usable = targets(checkout, benchmark)?.filter(|target| target.missing_features.is_empty());
+    let flags: BTreeSet<String> = usable.map(flag).collect();
+    if flags.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(CargoCommand::new(
+        Subcommand::Bench,
+        checkout.cargo()?.arguments().into_iter().chain(flags),
+    )))
+}
+
+fn build_command(checkout: &Checkout, benchmark: &Benchmark) -> Result<Option<CargoCommand>> {
+    Ok(cargo_command(checkout, benchmark)?.and_then(|command| command.compiling()))
+}
+
+/// What runs `benchmark` in the user's own project.
+pub(super) fn users_command(checkout: &Checkout, benchmark: &Benchmark) -> Result<String> {
+    let argv = match cargo_command(checkout, benchmark)? {
+        Some(command) if benchmark.argv.is_empty() => command.argv(),
+        _ => benchmark.argv.clone(),
+    };
+    // A package id names the copy, which the user does not have.
+    let words = argv.iter().filter(|word| !word.starts_with("--package=path+"));
+    Ok(shlex::try_join(words.map(String::as_str))?)
 }
 
 /// Refuses, before anything is built, a baseline that has nothing to measure.
-pub fn require_targets(bench: &Workbench, benchmark: &Benchmark) -> Result<()> {
-    let (arguments, skipped) = build_arguments(bench, benchmark)?;
-    if arguments.is_some() || !benchmark.argv.is_empty() {
+pub fn require_targets(checkout: &Checkout, benchmark: &Benchmark) -> Result<()> {
+    if !benchmark.argv.is_empty() || cargo_command(checkout, benchmark)?.is_some() {
         return Ok(());
     }
-    let project = bench.cargo()?;
-    if let Some(target) = skipped.first() {
-        anyhow::bail!("nothing to measure: {} {}", target.target, target.detail);
+    if let Some(target) = skipped(checkout, benchmark)?.first() {
+        bail!("nothing to measure: {} {}", target.target, target.detail);
     }
-    let names: Vec<String> =
-        project.bench_targets().iter().map(|found| found.target.name.clone()).collect();
-    if let Some(name) = benchmark.bench.as_ref().filter(|_| !names.is_empty()) {
+    let project = checkout.cargo()?;
+    let names: Vec<&str> = project.bench_targets.iter().map(|it| it.name.as_str()).collect();
+    if let (Some(name), [_, ..]) = (&benchmark.bench, &names[..]) {
+        let names = names.join(", ");
         return Err(Failure::usage(format!(
-            "the baseline has no bench target `{name}`; it has {}",
-            names.join(", ")
+            "the baseline has no bench target `{name}`; it has {names}"
         )));
     }
-    let with_benches = project
-        .metadata
-        .workspace_packages()
-        .into_iter()
-        .find(|package| package.targets.iter().any(|target| target.is_bench()));
-    let cure = with_benches.map_or_else(
-        || "commit a benchmark under benches/, or give the job a benchmark with `argv`".to_owned(),
-        |package| format!("pass `-p {}` or `--workspace`", package.name),
-    );
-    anyhow::bail!(
-        "nothing to measure: the selected packages have no bench target on the baseline; {cure}"
-    )
+    let mut members = project.metadata.workspace_packages().into_iter();
+    let cure =
+        match members.find(|package| package.targets.iter().any(|target| target.is_bench())) {
+            Some(package) => format!("pass `-p {}` or `--workspace`", package.name),
+            None => "commit a benchmark under benches/, or give the job a benchmark with `argv`"
+                .to_owned(),
+        };
+    bail!("nothing to measure: the selected packages have no bench target on the baseline; {cure}")
 }
 
-/// The inner error is the compiler's.
-pub fn build(
-    setup: &Setup,
-    bench: &Workbench,
-    benchmark: &Benchmark,
-    evaluation: &mut Evaluation,
-) -> Result<Result<Suite, String>> {
-    let (arguments, skipped) = build_arguments(bench, benchmark)?;
-    let built =
-        match arguments.map(|arguments| setup.build(bench, &arguments, evaluation)).transpose()? {
-            Some(Err(errors)) => return Ok(Err(errors)),
-            Some(Ok(built)) => built,
-            None => Built::default(),
-        };
-    let mut suite = Suite { skipped, ..Suite::default() };
-    if !benchmark.argv.is_empty() {
-        suite.programs.push(argv_program(setup, bench, benchmark, &built)?);
-        return Ok(Ok(suite));
+/// What the programs of a suite are made from.
+struct Building<'a> {
+    setup: &'a Setup<'a>,
+    checkout: &'a Checkout,
+    benchmark: &'a Benchmark,
+    built: &'a Built,
+}
+
+impl Building<'_> {
+    fn timeout(&self) -> Duration {
+        Duration::from_secs_f64(self.benchmark.timeout_seconds)
     }
-    let filter = Regex::new(benchmark.filter.as_deref().unwrap_or(""))?;
-    let mut artifacts: Vec<&Artifact> = built
-        .artifacts
-        .iter()
-        .filter(|artifact| artifact.is_test && artifact.executable.is_some())
-        .collect();
-    artifacts.sort_by_key(|artifact| {
-        (&artifact.package, &artifact.target.name, artifact.target.is_bench())
-    });
-    for artifact in artifacts {
-        let mut program = linked_program(setup, bench, benchmark, &built, artifact)?;
-        let ids = match program.harness.listing() {
-            None => {
-                program.step.argv.push("--bench".into());
-                vec![artifact.target.name.clone()]
+
+    /// An executable that is run directly, as cargo would run it.
+    fn linked_program(&self, artifact: &Artifact) -> Result<Program> {
+        let project = self.checkout.cargo()?;
+        let package = &project.metadata[&artifact.package];
+        let path = artifact.executable.clone().unwrap_or_default();
+        let executable =
+            Executable::new(&path, artifact.link_file().as_deref(), &self.setup.slot.scratch())?;
+        let loads_own_libraries = self.built.artifacts.iter().any(|other| other.target.is_dylib());
+        let is_inline = artifact.is_test && !artifact.target.is_bench();
+        Ok(Program {
+            target: format!(
+                "{}/{}",
+                package.name,
+                if is_inline { "(lib)" } else { &artifact.target.name }
+            ),
+            harness: Harness::of_executable(executable.bytes()),
+            ids: Vec::new(),
+            step: Step {
+                folder: project.folder_of(package),
+                env: run_variables(self.checkout, self.built, artifact)?,
+                timeout: self.timeout(),
+                ..Step::new(Vec::<String>::new(), Access::Run)
+            },
+            identity: (!loads_own_libraries).then(|| identity(executable.bytes())),
+            executable: Some(executable),
+            sources: artifact.sources.clone(),
+            is_inline,
+        })
+    }
+
+    /// `program` with the benchmarks that it lists and the job's filter picks.
+    fn with_ids(&self, mut program: Program, artifact: &Artifact) -> Result<Program, Fault> {
+        let ids = if let Some(listing) = program.harness.listing() {
+            let finished = self.checkout.run(&program.step_for(listing, None, 0))?;
+            if !finished.succeeded() {
+                return Err(Fault::Project(self.checkout.explain(&finished.account())));
             }
-            Some(listing) => {
-                let finished = bench.site.run(&program.step_for(listing, None, 0))?;
-                if !finished.succeeded() {
-                    suite.broken.push((program.target, bench.site.explain(&finished.account())));
-                    continue;
-                }
-                program.harness.read_list(&finished.stdout)
-            }
+            program.harness.read_list(&finished.stdout)
+        } else {
+            program.step.argv.push("--bench".into());
+            vec![artifact.target.name.clone()]
         };
+        let filter = Regex::new(self.benchmark.filter.as_deref().unwrap_or(""))?;
         // An id such as `u64[max]` is picked by its own text too.
-        program.ids =
+        let ids =
             ids.into_iter().filter(|id| filter.is_match(id) || id == filter.as_str()).collect();
-        suite.programs.push(program);
+        Ok(Program { ids, ..program })
     }
-    Ok(Ok(suite))
-}
 
-/// An executable that is run directly, as cargo would run it.
-fn linked_program(
-    setup: &Setup,
-    bench: &Workbench,
-    benchmark: &Benchmark,
-    built: &Built,
-    artifact: &Artifact,
-) -> Result<Program> {
-    let project = bench.cargo()?;
-    let package = &project.metadata[&artifact.package];
-    let path = artifact.executable.clone().unwrap_or_default();
-    let layouts = Layouts::new(&path, artifact.link_file().as_deref(), &setup.slot.scratch())?;
-    let mut step = Step::new(Vec::<String>::new(), Access::Run);
-    (step.folder, step.env, step.timeout) = (
-        project.folder_of(package),
-        built.run_variables(artifact, project, &bench.site)?,
-        Duration::from_secs_f64(benchmark.timeout_seconds),
-    );
-    let loads_own_libraries = built.artifacts.iter().any(|other| other.target.is_dylib());
-    let is_inline = artifact.is_test && !artifact.target.is_bench();
-    Ok(Program {
-        target: format!(
-            "{}/{}",
-            package.name,
-            if is_inline { "(lib)" } else { &artifact.target.name }
-        ),
-        harness: Harness::of_executable(layouts.bytes()),
-        ids: Vec::new(),
-        step,
-        identity: (!loads_own_libraries).then(|| identity(layouts.bytes())),
-        layouts: Some(layouts),
-        sources: artifact.sources.clone(),
-        is_inline,
-    })
-}
-
-fn argv_program(
-    setup: &Setup,
-    bench: &Workbench,
-    benchmark: &Benchmark,
-    built: &Built,
-) -> Result<Program> {
-    let argv = bench.site.expand(&benchmark.argv);
-    let name = benchmark.name.clone().unwrap_or_else(|| "benchmark".to_owned());
-    let harness = Harness::Program { metric: setup.job.metric.clone() };
-    let executables: Vec<&Artifact> =
-        built.artifacts.iter().filter(|artifact| artifact.executable.is_some()).collect();
-    // `cargo run` is mostly cargo, so its program is run directly, and can then be linked again.
-    if let ([artifact], Some("run" | "r")) = (&executables[..], command::subcommand(&argv)) {
-        let mut program = linked_program(setup, bench, benchmark, built, artifact)?;
-        program.step.argv =
-            argv.iter().skip_while(|word| *word != "--").skip(1).map(Into::into).collect();
-        program.step.folder = None;
-        // A binary is the code under test. An example is the benchmark's own code.
-        let sources = if artifact.target.is_bin() { BTreeSet::new() } else { program.sources };
-        return Ok(Program { target: name.clone(), ids: vec![name], harness, sources, ..program });
+    fn argv_program(&self) -> Result<Program> {
+        let Self { setup, checkout, benchmark, built } = self;
+        let argv = checkout.expand(&benchmark.argv);
+        let name = benchmark.name.clone().unwrap_or_else(|| "benchmark".to_owned());
+        let (target, ids) = (name.clone(), vec![name]);
+        let harness = Harness::Program { metric: setup.job.metric.clone() };
+        let executables =
+            Vec::from_iter(built.artifacts.iter().filter(|it| it.executable.is_some()));
+        // `cargo run` is mostly cargo, so its program is run directly, and can then be linked again.
+        if let Some(CargoCommand { subcommand: Subcommand::Run, passed_on, .. }) =
+            CargoCommand::parse(&argv)
+            && let [artifact] = executables[..]
+        {
+            let program = self.linked_program(artifact)?;
+            let argv = passed_on.into_iter().map(Into::into).collect();
+            let step = Step { argv, folder: None, ..program.step };
+            // A binary is the code under test. An example is the benchmark's own code.
+            let sources = if artifact.target.is_bin() { BTreeSet::new() } else { program.sources };
+            return Ok(Program { target, ids, harness, sources, step, ..program });
+        }
+        let in_copy = |word: &String| {
+            Some(
+                checkout
+                    .job_folder()
+                    .join(word)
+                    .strip_prefix(checkout.root())
+                    .ok()?
+                    .components()
+                    .collect(),
+            )
+        };
+        let editable = Globs::new(setup.folder, &setup.job.editable_files)?;
+        let is_script = |path: &PathBuf| {
+            path != Path::new("") && checkout.root().join(path).is_file() && !editable.matches(path)
+        };
+        let access = if checkout.project.is_some() { Access::Check } else { Access::Run };
+        Ok(Program {
+            target,
+            harness,
+            ids,
+            sources: argv.iter().filter_map(in_copy).filter(is_script).collect(),
+            step: Step { timeout: self.timeout(), ..Step::new(argv, access) },
+            executable: None,
+            identity: None,
+            is_inline: false,
+        })
     }
-    let in_copy = |word: &String| {
-        Some(
-            bench
-                .site
-                .job_folder()
-                .join(word)
-                .strip_prefix(bench.site.root())
-                .ok()?
-                .components()
-                .collect::<PathBuf>(),
-        )
-    };
-    let editable = crate::job::Globs::new(setup.folder, &setup.job.editable_files)?;
-    let is_script = |path: &PathBuf| {
-        path != Path::new("") && bench.site.root().join(path).is_file() && !editable.matches(path)
-    };
-    let access = if bench.project.is_some() { Access::Check } else { Access::Run };
-    Ok(Program {
-        target: name.clone(),
-        harness,
-        ids: vec![name],
-        sources: argv.iter().filter_map(in_copy).filter(is_script).collect(),
-        step: Step {
-            timeout: Duration::from_secs_f64(benchmark.timeout_seconds),
-            ..Step::new(argv, access)
-        },
-        layouts: None,
-        identity: None,
-        is_inline: false,
-    })
 }

@@ -58,11 +58,15 @@ impl TestLog {
             }
         }
         log.close(&program, is_running);
-        if succeeded && !log.ended_early {
+        if log.has_passed() {
             // A passing test may print a failing run of its own.
             log.failed.clear();
         }
         log
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.succeeded && !self.ended_early
     }
 
     fn close(&mut self, program: &str, is_running: bool) {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{Invocation, Metrics, Observation, only};
 use crate::process::Finished;
+use crate::record::Unit;
 
 pub fn listing() -> Invocation {
     Invocation::new(["--bench", "--list"])
@@ -23,7 +24,7 @@ pub fn observe(finished: &Finished) -> Result<Observation, String> {
         .next();
     let count = count.ok_or("reported no instruction count; it needs gungraun 0.20 or later, with Callgrind or Cachegrind")?;
     Ok(Observation {
-        unit: "instructions".to_owned(),
+        unit: Unit::Instructions,
         typical: count,
         mean: count,
         metrics: Metrics::of_process(finished),

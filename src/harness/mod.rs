@@ -5,15 +5,14 @@ mod gungraun;
 mod libtest;
 mod metrics;
 mod pace;
-mod paced;
-pub mod pacing;
+mod pacer;
 mod program;
-mod stand_in;
 
 pub use metrics::Metrics;
 pub use pace::{Cost, Pace};
 
 use crate::process::Finished;
+use crate::record::Unit;
 
 /// Code under test shares the harness's output, so a second result may be forged.
 const MORE_THAN_ONCE: &str = "reported its result more than once";
@@ -55,7 +54,7 @@ impl Invocation {
 /// What one process says of one benchmark.
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
-    pub unit: String,
+    pub unit: Unit,
     /// The figure for one iteration, from the typical sample.
     pub typical: f64,
     /// The figure for one iteration, from the total.
@@ -93,7 +92,7 @@ impl Harness {
     /// How to list the benchmarks. A program is one benchmark and has no list.
     pub fn listing(&self) -> Option<Invocation> {
         match self {
-            Self::Criterion | Self::Paced => Some(paced::listing(*self == Self::Criterion)),
+            Self::Criterion | Self::Paced => Some(pacer::listing(*self == Self::Criterion)),
             Self::Divan => Some(divan::listing()),
             Self::Gungraun => Some(gungraun::listing()),
             Self::Libtest => Some(libtest::listing()),
@@ -103,7 +102,7 @@ impl Harness {
 
     pub fn read_list(&self, stdout: &str) -> Vec<String> {
         match self {
-            Self::Criterion | Self::Paced => paced::read_list(stdout),
+            Self::Criterion | Self::Paced => pacer::read_list(stdout),
             Self::Divan | Self::Libtest | Self::Gungraun => stdout
                 .lines()
                 .filter_map(|line| line.strip_suffix(": benchmark"))
@@ -116,7 +115,7 @@ impl Harness {
     /// How to sample benchmark `id`. With no pace, the harness finds one and reports its cost.
     pub fn sampling(&self, id: &str, pace: Option<Pace>) -> Invocation {
         match self {
-            Self::Criterion | Self::Paced => paced::sampling(*self == Self::Criterion, id, pace),
+            Self::Criterion | Self::Paced => pacer::sampling(*self == Self::Criterion, id, pace),
             Self::Divan => divan::sampling(id, pace),
             Self::Gungraun => gungraun::sampling(id),
             Self::Libtest => libtest::sampling(id),
@@ -127,7 +126,7 @@ impl Harness {
     /// Reads a process that succeeded. The error says what is wrong with its figures.
     pub fn observe(&self, finished: &Finished, pace: Option<Pace>) -> Result<Observation, String> {
         let mut observation = match self {
-            Self::Criterion | Self::Paced => paced::observe(finished, pace),
+            Self::Criterion | Self::Paced => pacer::observe(finished, pace),
             Self::Divan => divan::observe(finished, pace),
             Self::Gungraun => gungraun::observe(finished),
             Self::Libtest => libtest::observe(finished),
@@ -146,7 +145,7 @@ impl Observation {
         const FLOOR: f64 = 0.02;
         let metrics = Metrics::measured(mean / 1e9, cpu_seconds, peak_memory_bytes);
         Self {
-            unit: "ns".to_owned(),
+            unit: Unit::Nanoseconds,
             typical: typical.max(FLOOR),
             mean: mean.max(FLOOR),
             metrics,
@@ -156,7 +155,7 @@ impl Observation {
 
     /// Whether the figure is a time.
     pub fn is_time(&self) -> bool {
-        self.unit == "ns" || self.unit == "s"
+        self.unit.seconds().is_some()
     }
 }
 

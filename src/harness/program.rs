@@ -3,6 +3,7 @@
 use super::{Metrics, Observation};
 use crate::job::{CPU_SECONDS, ELAPSED_SECONDS, PEAK_MEMORY_BYTES};
 use crate::process::Finished;
+use crate::record::Unit;
 
 pub fn observe(finished: &Finished, metric: &str) -> Result<Observation, String> {
     let mut metrics = Metrics::of_process(finished);
@@ -13,12 +14,12 @@ pub fn observe(finished: &Finished, metric: &str) -> Result<Observation, String>
         format!(r#"did not report `{metric}` as a finite number; it must print the line {{"metrics": {{"{metric}": NUMBER}}}}"#)
     })?[0];
     let unit = match metric {
-        ELAPSED_SECONDS | CPU_SECONDS => "s",
-        PEAK_MEMORY_BYTES => "bytes",
-        custom => custom,
+        ELAPSED_SECONDS | CPU_SECONDS => Unit::Seconds,
+        PEAK_MEMORY_BYTES => Unit::Bytes,
+        custom => Unit::from(custom.to_owned()),
     };
     Ok(Observation {
-        unit: unit.to_owned(),
+        unit,
         typical: value,
         mean: value,
         is_a_bound: metric == PEAK_MEMORY_BYTES && finished.peak_is_a_bound,

@@ -8,5 +8,5 @@ mod series;
 #[cfg(test)]
 mod tests;
 
-pub use sampler::{LAYOUTS_PER_BLOCK, Length, Nature, Reading, Request, Sampler, Side};
+pub use sampler::{Draw, LAYOUTS_PER_BLOCK, Length, Nature, Reading, Sampler, Side};
 pub use schedule::{Comparison, Plan, compare};

@@ -5,15 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use crate::record::Side;
+
 /// The layouts of a block share one order of functions, each moved 16 bytes past the last. So
 /// within a block every function meets every alignment in a 64-byte cache line.
 pub const LAYOUTS_PER_BLOCK: usize = 4;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    Baseline,
-    Candidate,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Length {
@@ -25,7 +21,7 @@ pub enum Length {
 
 /// One process to run.
 #[derive(Clone, Copy, Debug)]
-pub struct Request {
+pub struct Draw {
     pub side: Side,
     pub layout: usize,
     pub length: Length,
@@ -61,7 +57,7 @@ pub trait Sampler {
     /// Makes these layouts ready on both sides.
     fn prepare(&mut self, layouts: Range<usize>) -> Result<()>;
 
-    fn sample(&mut self, request: Request) -> Result<Reading>;
+    fn sample(&mut self, draw: Draw) -> Result<Reading>;
 
     /// The time that this comparison has taken so far.
     fn elapsed(&self) -> Duration;

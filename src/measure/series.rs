@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{LAYOUTS_PER_BLOCK, Length, Nature, Reading, Request, Sampler, Side};
+use super::{Draw, LAYOUTS_PER_BLOCK, Length, Nature, Reading, Sampler, Side};
 use crate::record::{Pair, Sides};
 use crate::stats::{Change, Estimate, mean, median};
 
@@ -46,7 +46,7 @@ impl<'a> Runner<'a> {
             choice
         });
         let padding = self.random.usize(..4096);
-        let mut sample = |side| self.sampler.sample(Request { side, layout, length, padding });
+        let mut sample = |side| self.sampler.sample(Draw { side, layout, length, padding });
         if baseline_first {
             Ok(Sides::new(sample(Side::Baseline)?, sample(Side::Candidate)?))
         } else {

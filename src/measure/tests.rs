@@ -41,23 +41,22 @@ impl Sampler for Machine {
         Ok(())
     }
 
-    fn sample(&mut self, request: Request) -> Result<Reading> {
-        self.order.push(request.side);
+    fn sample(&mut self, draw: Draw) -> Result<Reading> {
+        self.order.push(draw.side);
         let random = |stream: u64| {
             fastrand::Rng::with_seed(self.seed << 32 ^ stream.wrapping_mul(0x9e37_79b9_7f4a_7c15))
         };
-        let layout = if self.fixed_layout { 0 } else { request.layout };
+        let layout = if self.fixed_layout { 0 } else { draw.layout };
         let offset =
-            random((layout / LAYOUTS_PER_BLOCK * 2 + request.side as usize) as u64).usize(..4);
+            random((layout / LAYOUTS_PER_BLOCK * 2 + draw.side as usize) as u64).usize(..4);
         let mut noise = random(1_000_000 + self.order.len() as u64);
         let mut value = 1.0 + 0.02 * (noise.f64() + noise.f64() - 1.0);
         value *= if (layout + offset).is_multiple_of(4) { 1.0 + self.alignment_cost } else { 1.0 };
         value *= if noise.f64() < self.bursts { 1.0 + noise.f64() } else { 1.0 };
         let unchanged = value;
-        if request.side == Side::Candidate {
-            value *= 1.0
-                + self.change
-                + if request.length == Length::Long { self.occasional } else { 0.0 };
+        if draw.side == Side::Candidate {
+            value *=
+                1.0 + self.change + if draw.length == Length::Long { self.occasional } else { 0.0 };
         }
         let taken = if self.lies { unchanged } else { value };
         Ok(Reading {

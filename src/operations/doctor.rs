@@ -1,15 +1,15 @@
 //! Tries the sandbox on this machine, with a real build.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
+use fs_err as fs;
 use tokio_util::sync::CancellationToken;
 
-use crate::cargo::{Access, Layouts, Scope, Step};
-use crate::evaluate::{Setup, Workbench};
-use crate::guard::Author;
+use crate::cargo::{CargoCommand, Scope, Subcommand};
+use crate::checkout::{Access, Executable, Setup, Step, build, check_out_baseline};
 use crate::job::Job;
+use crate::note::Note;
 use crate::record::EventSink;
 use crate::sandbox;
 use crate::workspace::{Cache, Selection, Snapshot, Source};
@@ -22,7 +22,7 @@ pub fn test_sandbox(events: &dyn EventSink, cancel: &CancellationToken) -> Resul
     events.status("Sandbox", &sandbox::probe()?);
     let folder = tempfile::tempdir()?;
     let (project, secret) =
-        (folder.path().canonicalize()?.join("project"), folder.path().join("secret"));
+        (fs::canonicalize(folder.path())?.join("project"), folder.path().join("secret"));
     fs::create_dir(&project)?;
     for (path, text) in [
         (project.join("Cargo.toml"), MANIFEST),
@@ -61,20 +61,20 @@ fn try_project(
         job,
         folder: Path::new(""),
         scope,
-        author: Author::Person,
         base_commit: None,
-        shard: None,
-        measures_noise: false,
+        withholds: false,
         offline: true,
         secrets: &[],
         events,
         cancel,
     };
-    let (bench, environment) = Workbench::baseline(&setup, &trees, tree)?;
-    let built = bench
-        .site
-        .build(bench.cargo()?, &["build".to_owned(), "--release".to_owned()])?
-        .map_err(|errors| anyhow!("a small program does not build in the sandbox\n{errors}"))?;
+    let checkout = check_out_baseline(&setup, tree)?;
+    let built = build(&checkout, &CargoCommand::new(Subcommand::Build, ["--release"]), &|_| {})
+        .map_err(|fault| {
+            fault.or_error(|errors| {
+                anyhow!("a small program does not build in the sandbox\n{errors}")
+            })
+        })?;
     let (artifact, executable) = built
         .artifacts
         .iter()
@@ -84,11 +84,11 @@ fn try_project(
         "Built",
         &format!(
             "a program in the sandbox, with {}",
-            environment.rust()?.version.lines().next().unwrap_or_default()
+            checkout.environment.rust()?.version.lines().next().unwrap_or_default()
         ),
     );
 
-    let finished = bench.site.run(&Step::new([executable, secret], Access::Run))?;
+    let finished = checkout.run(&Step::new([executable, secret], Access::Run))?;
     ensure!(
         finished.succeeded(),
         "the sandbox does not hold on this machine: the test program {}",
@@ -96,12 +96,10 @@ fn try_project(
     );
     finished.stdout.lines().for_each(|refusal| events.status("Refused", refusal));
 
-    if Layouts::new(executable, artifact.link_file().as_deref(), &slot.scratch())?
-        .can_vary(&bench.site)?
-    {
-        events.status("Linked", "it again in layouts that differ");
-    } else {
-        events.note("This linker gives no other code layouts, so intervals will be wider. Run with `-v` to see why.");
+    let executable = Executable::new(executable, artifact.link_file().as_deref(), &slot.scratch())?;
+    match executable.layouts(&checkout, 0)? {
+        Some(_) => events.status("Linked", "it again in layouts that differ"),
+        None => Note::FixedLayouts.tell(events),
     }
     Ok(())
 }

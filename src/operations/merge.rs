@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::failure::Failure;
 use crate::github::read_result;
-use crate::record::{Evaluation, Exit, RunResult, Shard, Status, Unmeasured, Why};
+use crate::record::{BenchmarkResult, Evaluation, Exit, RunResult, Shard, Status, Unmeasured};
 
 /// Something that the shards of one run have in common. `None` if a shard failed before it knew.
 type Trait = fn(&RunResult) -> Option<String>;
@@ -33,10 +33,8 @@ pub fn merge(folders: &[PathBuf]) -> Result<RunResult> {
     let mut whole = shards.iter().find_map(prepared).unwrap_or(&shards[0]).clone();
     let mut evaluation = Evaluation::default();
     for part in shards.iter().filter_map(|shard| shard.final_validation.clone()) {
-        absorb(&mut evaluation, part)?;
+        evaluation = absorb(evaluation, part)?;
     }
-    let benchmarks = std::mem::take(&mut evaluation.benchmarks);
-    evaluation.set_benchmarks(benchmarks);
     whole.judge(&evaluation);
 
     whole.header.shard = None;
@@ -65,8 +63,7 @@ pub fn merge(folders: &[PathBuf]) -> Result<RunResult> {
 
 /// No shard fails for measuring nothing, since the others may have measured something.
 fn why_nothing_was_measured(evaluation: &Evaluation) -> (Exit, String) {
-    let is_broken = |entry: &&Unmeasured| entry.why == Why::BrokenOnBaseline && entry.id != "*";
-    match evaluation.unmeasured.iter().find(is_broken) {
+    match evaluation.unmeasured.iter().find(|entry| entry.failed_on_baseline()) {
         Some(Unmeasured { id, detail, .. }) => (
             Exit::BrokenBaseline,
             format!("the benchmark `{id}` fails on the baseline: it {detail}"),
@@ -112,39 +109,30 @@ fn read_shards(folders: &[PathBuf]) -> Result<Vec<RunResult>> {
     Ok(shards.into_values().map(|(_, run)| run).collect())
 }
 
-fn absorb(whole: &mut Evaluation, part: Evaluation) -> Result<()> {
-    let measured: HashSet<_> =
-        whole.benchmarks.iter().map(|found| (&found.target, &found.id)).collect();
-    if let Some(twice) =
-        part.benchmarks.iter().find(|found| measured.contains(&(&found.target, &found.id)))
-    {
+fn absorb(whole: Evaluation, part: Evaluation) -> Result<Evaluation> {
+    let measured: HashSet<_> = whole.benchmarks.iter().map(BenchmarkResult::key).collect();
+    if let Some(twice) = part.benchmarks.iter().find(|found| measured.contains(&found.key())) {
         return Err(Failure::usage(format!(
             "two shards measured {:?}, so they saw different lists of benchmarks; \
              run every shard on the same kind of machine",
             twice.id
         )));
     }
-    if let Some(rejection) = part.rejection {
-        whole.reject(rejection.kind, rejection.message);
-    }
-    whole.tree = part.tree;
-    whole.benchmarks.extend(part.benchmarks);
-    add_new(&mut whole.guards, part.guards);
-    add_new(&mut whole.checks, part.checks);
-    add_new(&mut whole.constraints, part.constraints);
-    add_new(&mut whole.unmeasured, part.unmeasured);
-    add_new(&mut whole.recompiled, part.recompiled);
-    whole.timings.build_seconds += part.timings.build_seconds;
-    whole.timings.check_seconds += part.timings.check_seconds;
-    whole.timings.measure_seconds += part.timings.measure_seconds;
-    Ok(())
+    let part = Evaluation {
+        guards: only_new(part.guards, &whole.guards),
+        checks: only_new(part.checks, &whole.checks),
+        constraints: only_new(part.constraints, &whole.constraints),
+        unmeasured: only_new(part.unmeasured, &whole.unmeasured),
+        ..part
+    };
+    Ok(Evaluation { tree: part.tree.clone(), ..whole.join(part) })
 }
 
 /// Every shard screens the same diff and builds the same code, so such entries repeat.
-fn add_new<T: serde::Serialize>(whole: &mut Vec<T>, part: Vec<T>) {
+fn only_new<T: serde::Serialize>(part: Vec<T>, whole: &[T]) -> Vec<T> {
     let identity = |entry: &T| serde_json::to_string(entry).expect("records serialize");
     let known: HashSet<_> = whole.iter().map(identity).collect();
-    whole.extend(part.into_iter().filter(|entry| !known.contains(&identity(entry))));
+    part.into_iter().filter(|entry| !known.contains(&identity(entry))).collect()
 }
 
 fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {

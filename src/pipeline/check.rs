@@ -2,44 +2,37 @@
 
 use anyhow::Result;
 
-use super::Context;
+use super::context::Context;
+use super::prepare::{self, Copied};
+use crate::evaluate::{Gate, Standard, evaluate_change};
 use crate::failure::Failure;
-use crate::record::{Evaluation, EventKind, EventSink, Stage};
+use crate::note::Note;
+use crate::record::{BenchmarkResult, Evaluation, EventKind, EventSink, Stage};
 use crate::store::SourceManifest;
 
 const MAX_PATCH_BYTES: u64 = 256 << 20;
 
 pub fn run(context: &Context) -> Result<()> {
     let Context { request, located, recorder, .. } = context;
-    let (trees, snapshot) = context.snapshot()?;
-    let baseline = match &located.base_commit {
-        Some(commit) => {
-            snapshot.at_commit(commit, &located.source, &context.selection, context.slot, &trees)?
-        }
-        None => snapshot.tree,
-    };
+    let copied = prepare::copy(context)?;
+    let Copied { trees, base, working, .. } = &copied;
     let candidate = match &request.patch {
-        Some(path) => trees.apply(baseline, &read_patch(path)?)?,
-        None if request.against_itself => baseline,
-        None => snapshot.tree,
+        Some(path) => trees.apply(*base, &read_patch(path)?)?,
+        None if request.against_itself => *base,
+        None => *working,
     };
-    if baseline == candidate && !request.against_itself {
-        recorder
-            .note("Nothing differs from the base. To judge the last commit, pass `--base HEAD~1`.");
+    if *base == candidate && !request.against_itself {
+        Note::NothingDiffers.tell(*recorder);
     }
-    SourceManifest::new(
-        &located.source.root,
-        &trees,
-        candidate,
-        trees.changed(baseline, candidate)?,
-    )
-    .write(recorder.folder())?;
-    let mut evaluator = context.evaluator(trees, &snapshot, baseline)?;
+    SourceManifest::new(&located.source.root, trees, candidate, trees.changed(*base, candidate)?)
+        .write(recorder.folder())?;
+    let gate = Gate { shard: request.shard, measures_noise: request.against_itself };
+    let baseline = prepare::baseline(context, &copied, *base, Standard::Gate(gate))?;
 
-    recorder.emit(EventKind::StageStarted { stage: Stage::Validate });
-    let evaluation = evaluator.evaluate(candidate, None)?;
+    context.begin(Stage::Validate);
+    let evaluation = evaluate_change(&baseline, candidate)?;
     if request.against_itself {
-        recorder.note(&noise_floor(&evaluation));
+        noise_floor(&evaluation).tell(*recorder);
     }
     recorder.emit(EventKind::Judged {
         evaluation: Box::new(evaluation),
@@ -61,15 +54,11 @@ fn read_patch(path: &std::path::Path) -> Result<Vec<u8>> {
     })
 }
 
-fn noise_floor(evaluation: &Evaluation) -> String {
-    let largest = |of: &dyn Fn(&crate::record::BenchmarkResult) -> f64| {
-        100.0 * evaluation.benchmarks.iter().map(of).fold(0.0, f64::max)
-    };
-    let (error, reach) = (
-        largest(&|result| result.change.abs()),
-        largest(&|result| result.interval[0].abs().max(result.interval[1].abs())),
-    );
-    format!(
-        "This machine's noise floor is {reach:.1}%: with the same code on both sides, no interval reached further. The largest estimate was {error:.1}%."
-    )
+fn noise_floor(evaluation: &Evaluation) -> Note {
+    let largest =
+        |of: fn(&BenchmarkResult) -> f64| evaluation.benchmarks.iter().map(of).fold(0.0, f64::max);
+    Note::NoiseFloor {
+        reach: largest(|result| result.interval[0].abs().max(result.interval[1].abs())),
+        largest_estimate: largest(|result| result.change.abs()),
+    }
 }

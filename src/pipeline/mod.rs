@@ -1,8 +1,10 @@
-//! The stages of `optimize` and `check`.
+//! The stages of `optimize` and `check`. Each takes values, and returns its outcome.
 
 pub mod check;
 mod context;
-mod lab;
 pub mod optimize;
+mod prepare;
+mod search;
+mod validate;
 
 pub use context::Context;

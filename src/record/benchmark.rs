@@ -3,7 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Verdict;
+use super::{Unit, Verdict};
+
+/// Stands for every benchmark of a target.
+const WHOLE_TARGET: &str = "*";
+
+/// One side of a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Baseline,
+    Candidate,
+}
 
 /// One value for each side of a comparison.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +34,21 @@ impl<T> Sides<T> {
     pub fn as_ref(&self) -> Sides<&T> {
         Sides::new(&self.baseline, &self.candidate)
     }
+
+    pub fn on(&self, side: Side) -> &T {
+        if side == Side::Baseline { &self.baseline } else { &self.candidate }
+    }
+
+    pub fn on_mut(&mut self, side: Side) -> &mut T {
+        if side == Side::Baseline { &mut self.baseline } else { &mut self.candidate }
+    }
+}
+
+/// Names one benchmark of a project. Two targets may use the same id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BenchmarkId<'a> {
+    pub target: &'a str,
+    pub id: &'a str,
 }
 
 /// One benchmark, compared between the baseline and a candidate.
@@ -34,7 +59,8 @@ pub struct BenchmarkResult {
     /// `package/bench-target`, or the name of an argv benchmark.
     pub target: String,
     /// `ns`, `s`, `instructions`, or the name of a custom unit or metric.
-    pub unit: String,
+    #[schemars(with = "String")]
+    pub unit: Unit,
     pub higher_is_better: bool,
     pub baseline: f64,
     pub candidate: f64,
@@ -52,6 +78,14 @@ pub struct BenchmarkResult {
 }
 
 impl BenchmarkResult {
+    pub fn key(&self) -> BenchmarkId<'_> {
+        BenchmarkId { target: &self.target, id: &self.id }
+    }
+
+    pub(crate) fn without_pairs(&self) -> Self {
+        Self { pairs: Vec::new(), ..self.clone() }
+    }
+
     /// The change, signed so that positive is better.
     pub fn gain(&self) -> f64 {
         if self.higher_is_better { self.change } else { -self.change }
@@ -99,6 +133,7 @@ pub enum Flag {
     FixedLayout,
     OccasionalWork,
     FewIterations,
+    Final,
 }
 
 impl Flag {
@@ -115,6 +150,7 @@ impl Flag {
             Self::FewIterations => {
                 "iterations are too slow to look for work that happens once in a hundred"
             }
+            Self::Final => "only final validation runs it, and it is not part of the gain",
         }
     }
 }
@@ -127,6 +163,21 @@ pub struct Unmeasured {
     pub target: String,
     pub why: Why,
     pub detail: String,
+}
+
+impl Unmeasured {
+    pub(crate) fn new(target: &str, id: &str, why: Why, detail: &str) -> Self {
+        Self { id: id.to_owned(), target: target.to_owned(), why, detail: detail.to_owned() }
+    }
+
+    pub(crate) fn whole_target(target: &str, why: Why, detail: &str) -> Self {
+        Self::new(target, WHOLE_TARGET, why, detail)
+    }
+
+    /// Whether the baseline listed this benchmark, and then failed to run it.
+    pub(crate) fn failed_on_baseline(&self) -> bool {
+        self.why == Why::BrokenOnBaseline && self.id != WHOLE_TARGET
+    }
 }
 
 /// Why a benchmark got no verdict.

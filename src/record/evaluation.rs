@@ -12,7 +12,7 @@ pub enum Verdict {
     Improved,
     Regressed,
     Unchanged,
-    /// Time ran out first, or nothing was measured.
+    /// Time ran out first, nothing was measured, or small losses outweigh a gain.
     #[default]
     Inconclusive,
     /// Some benchmarks improved and some regressed.
@@ -22,18 +22,6 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// The verdict on a candidate that was not rejected, from those on its benchmarks.
-    fn of_suite(benchmarks: &[BenchmarkResult]) -> Self {
-        let any = |verdict| benchmarks.iter().any(|benchmark| benchmark.verdict == verdict);
-        match (any(Self::Improved), any(Self::Regressed)) {
-            (true, true) => Self::Mixed,
-            (true, false) => Self::Improved,
-            (false, true) => Self::Regressed,
-            _ if benchmarks.is_empty() || any(Self::Inconclusive) => Self::Inconclusive,
-            _ => Self::Unchanged,
-        }
-    }
-
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Improved => "improved",
@@ -60,79 +48,14 @@ pub struct Evaluation {
     /// Regressions first.
     pub benchmarks: Vec<BenchmarkResult>,
     pub unmeasured: Vec<Unmeasured>,
-    /// The gain over all benchmarks, as a geometric mean. Positive is better.
+    /// The gain over all benchmarks, as a geometric mean. Positive is better. A change that noise
+    /// could explain counts as none.
     pub relative_improvement: f64,
     /// The half-width of the interval around `relative_improvement`.
     pub uncertainty: f64,
     /// The packages that cargo compiled for this candidate.
     pub recompiled: Vec<String>,
     pub timings: Timings,
-}
-
-impl Evaluation {
-    /// Takes `benchmarks` as this candidate's measurements, and derives the figures that sum them up.
-    pub fn set_benchmarks(&mut self, mut benchmarks: Vec<BenchmarkResult>) {
-        let rank = |benchmark: &BenchmarkResult| match benchmark.verdict {
-            Verdict::Regressed => 0,
-            Verdict::Improved => 1,
-            Verdict::Inconclusive => 2,
-            _ => 3,
-        };
-        benchmarks.sort_by_key(rank);
-        (self.relative_improvement, self.uncertainty) = overall_gain(&benchmarks);
-        if self.rejection.is_none() {
-            self.verdict = Verdict::of_suite(&benchmarks);
-        }
-        self.benchmarks = benchmarks;
-    }
-
-    /// Rejects the candidate. The first reason stands.
-    pub fn reject(&mut self, kind: RejectionKind, message: impl Into<String>) {
-        self.verdict = Verdict::Rejected;
-        self.rejection.get_or_insert(Rejection { kind, message: message.into() });
-    }
-
-    /// Whether this candidate is a win, and better than `best` by more than the noise of the two.
-    pub fn beats(&self, best: Option<&Self>) -> bool {
-        self.verdict == Verdict::Improved
-            && best.is_none_or(|best| {
-                self.relative_improvement - best.relative_improvement
-                    > self.uncertainty.hypot(best.uncertainty)
-            })
-    }
-
-    /// Whether this candidate takes the place of a search's `best`. One with no open question comes first.
-    pub fn displaces(&self, best: Option<&Self>) -> bool {
-        match best {
-            Some(best) if best.has_open_question() != self.has_open_question() => {
-                self.beats(None) && best.has_open_question()
-            }
-            _ => self.beats(best),
-        }
-    }
-
-    /// Whether a guard has noted something in a proposer's candidate that may still reject it.
-    pub fn has_open_question(&self) -> bool {
-        self.guards.iter().any(|finding| finding.action == GuardAction::Noted)
-    }
-}
-
-fn overall_gain(benchmarks: &[BenchmarkResult]) -> (f64, f64) {
-    let Some(first) = benchmarks.first() else { return (0.0, 0.0) };
-    let direction = if first.higher_is_better { 1.0 } else { -1.0 };
-    // A lone custom metric may cross zero, where a geometric mean has no value.
-    if benchmarks.len() == 1 {
-        return (first.gain() + 0.0, first.half_width());
-    }
-    let count = benchmarks.len() as f64;
-    let ratio = |benchmark: &BenchmarkResult| (1.0 + benchmark.change).max(1e-9);
-    let mean =
-        (benchmarks.iter().map(|benchmark| ratio(benchmark).ln()).sum::<f64>() / count).exp();
-    let variance: f64 = benchmarks
-        .iter()
-        .map(|benchmark| (benchmark.half_width() / ratio(benchmark)).powi(2))
-        .sum();
-    (direction * (mean - 1.0) + 0.0, mean * variance.sqrt() / count)
 }
 
 /// Why a candidate was rejected.

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, BaselineFigure, Evaluation, Exit, Prompt, Provenance, RunHeader, StopReason, Usage,
+    Answer, BaselineFigure, BenchmarkResult, Evaluation, Exit, Prompt, Provenance, RunHeader,
+    StopReason, Usage,
 };
 
 /// One line of `events.jsonl`.
@@ -53,6 +54,12 @@ pub enum EventKind {
     BaselineMeasured {
         figures: Vec<BaselineFigure>,
     },
+    /// The search goes on from run `run_id`. `tried` has a line for each candidate of the runs before.
+    SearchResumed {
+        run_id: String,
+        holdout_attempts: u32,
+        tried: Vec<String>,
+    },
     /// `proposer` names a model or the built-in proposer. A scripted one says "scripted".
     SearchStarted {
         proposer: String,
@@ -67,6 +74,13 @@ pub enum EventKind {
         ok: bool,
         detail: String,
     },
+    /// A candidate waits for its evaluation. `patch` leads to it from the baseline, and changes `paths`.
+    CandidateProposed {
+        tree: String,
+        idea: String,
+        paths: Vec<String>,
+        patch: String,
+    },
     CandidateEvaluated {
         evaluation: Box<Evaluation>,
     },
@@ -80,7 +94,13 @@ pub enum EventKind {
         stop_reason: StopReason,
         summary: Option<String>,
     },
-    /// Final validation rejected the saved best, and goes on to another candidate.
+    /// One benchmark of the evaluation that will decide the run, without its pairs.
+    BenchmarkMeasured {
+        benchmark: Box<BenchmarkResult>,
+    },
+    /// A finalist is about to meet what the job withholds.
+    HoldoutMet,
+    /// Final validation did not accept one of several finalists.
     FinalistRejected {
         evaluation: Box<Evaluation>,
         independently_checked: bool,

@@ -1,8 +1,8 @@
 //! How each event changes a run's result.
 
 use super::{
-    Answer, Attempt, BenchmarkResult, Evaluation, Event, EventKind, Exchange, Exit, Pipeline,
-    ReviewDecision, RunResult, Status, StopReason, Verdict,
+    Answer, BenchmarkResult, CandidateSummary, Evaluation, Event, EventKind, Exchange, Exit,
+    Pipeline, ReviewDecision, RunResult, Status, StopReason, Verdict,
 };
 
 impl RunResult {
@@ -50,11 +50,13 @@ impl RunResult {
             EventKind::BaselineMeasured { figures } => self.baseline = figures.clone(),
             EventKind::SearchStarted { proposer } => self.proposer = Some(proposer.clone()),
             EventKind::UsageChanged { usage } => self.usage = *usage,
-            EventKind::CandidateEvaluated { evaluation } => self.add_attempt(evaluation),
+            EventKind::CandidateEvaluated { evaluation } => self.add_candidate(evaluation),
             EventKind::BestSaved { tree, patch } => {
                 self.best_patch = patch.clone();
-                if let Some(attempt) = self.attempt_with(tree) {
-                    attempt.became_best = true;
+                if let Some(candidate) = self.candidate_with(tree)
+                    && candidate.verdict == Verdict::Improved
+                {
+                    candidate.became_best = true;
                 }
             }
             EventKind::SearchStopped { stop_reason, summary } => {
@@ -62,14 +64,15 @@ impl RunResult {
                 self.summary = summary.clone();
                 self.verdict = self.verdict_without_a_best();
             }
-            EventKind::FinalistRejected { evaluation, independently_checked } => {
-                self.holdout_attempts += u32::from(*independently_checked);
-                self.overturn_attempt(evaluation);
+            EventKind::FinalistRejected { evaluation, .. } => {
+                self.benchmarks.clear();
+                self.overturn_candidate(evaluation);
             }
+            EventKind::BenchmarkMeasured { benchmark } => self.benchmarks.push(*benchmark.clone()),
+            EventKind::HoldoutMet => self.holdout_attempts += 1,
             EventKind::Judged { evaluation, accepted, independently_checked } => {
                 self.accepted = *accepted;
                 self.independently_checked = *independently_checked;
-                self.holdout_attempts += u32::from(*independently_checked);
                 self.judge(evaluation);
             }
             EventKind::Paused { prompt } => {
@@ -82,6 +85,8 @@ impl RunResult {
             EventKind::RecoveryStopped => self.recovery_stopped = true,
             EventKind::RunFinished { failure, error } => self.finish(*failure, error.clone()),
             EventKind::Note { .. }
+            | EventKind::SearchResumed { .. }
+            | EventKind::CandidateProposed { .. }
             | EventKind::Status { .. }
             | EventKind::Progress { .. }
             | EventKind::ToolCalled { .. } => {}
@@ -92,11 +97,8 @@ impl RunResult {
     pub fn judge(&mut self, evaluation: &Evaluation) {
         self.verdict = evaluation.verdict;
         self.relative_improvement = evaluation.relative_improvement;
-        self.benchmarks = evaluation
-            .benchmarks
-            .iter()
-            .map(|benchmark| BenchmarkResult { pairs: Vec::new(), ..benchmark.clone() })
-            .collect();
+        self.benchmarks =
+            evaluation.benchmarks.iter().map(BenchmarkResult::without_pairs).collect();
         self.final_validation = Some(evaluation.clone());
     }
 
@@ -169,8 +171,8 @@ impl RunResult {
         }
     }
 
-    fn add_attempt(&mut self, evaluation: &Evaluation) {
-        self.attempts.push(Attempt {
+    fn add_candidate(&mut self, evaluation: &Evaluation) {
+        self.attempts.push(CandidateSummary {
             tree: evaluation.tree.clone(),
             elapsed_seconds: self.elapsed_seconds,
             estimated_cost_usd: self.usage.estimated_cost_usd,
@@ -181,27 +183,24 @@ impl RunResult {
         });
     }
 
-    fn attempt_with(&mut self, tree: &str) -> Option<&mut Attempt> {
-        self.attempts.iter_mut().rfind(|attempt| attempt.tree == tree)
+    fn candidate_with(&mut self, tree: &str) -> Option<&mut CandidateSummary> {
+        self.attempts.iter_mut().rfind(|candidate| candidate.tree == tree)
     }
 
     /// Otherwise a report would show a best that is faster than its patch.
-    fn overturn_attempt(&mut self, validation: &Evaluation) {
-        if let (Some(attempt), Some(why)) =
-            (self.attempt_with(&validation.tree), &validation.rejection)
-        {
-            attempt.verdict = Verdict::Rejected;
-            attempt.rejection = Some(format!("in final validation, {}", why.summary()));
-            attempt.became_best = false;
-        }
+    fn overturn_candidate(&mut self, validation: &Evaluation) {
+        let Some(candidate) = self.candidate_with(&validation.tree) else { return };
+        let why = validation.rejection.as_ref().map(|why| why.summary());
+        candidate.verdict = validation.verdict;
+        candidate.rejection = why.map(|why| format!("in final validation, {why}"));
+        candidate.became_best = false;
     }
 
     /// A search with nothing to validate takes its last candidate's verdict. Only final validation
     /// can say "improved".
     fn verdict_without_a_best(&self) -> Verdict {
-        match self.attempts.last().map(|attempt| attempt.verdict) {
-            None => Verdict::Unchanged,
-            Some(Verdict::Improved) => Verdict::Inconclusive,
+        match self.attempts.last().map(|candidate| candidate.verdict) {
+            None | Some(Verdict::Improved) => Verdict::Inconclusive,
             Some(verdict) => verdict,
         }
     }

@@ -6,9 +6,12 @@ mod event;
 mod fold;
 mod pause;
 mod result;
+mod unit;
 mod usage;
 
-pub use benchmark::{BenchmarkResult, Flag, Method, Pair, Resources, Sides, Unmeasured, Why};
+pub use benchmark::{
+    BenchmarkId, BenchmarkResult, Flag, Method, Pair, Resources, Side, Sides, Unmeasured, Why,
+};
 pub use evaluation::{
     CheckResult, CheckStatus, ConstraintResult, Evaluation, GuardAction, GuardFinding, Rejection,
     RejectionKind, Timings, Verdict,
@@ -16,9 +19,10 @@ pub use evaluation::{
 pub use event::{Event, EventKind, EventSink, Stage};
 pub use pause::{Answer, Exchange, Prompt, PromptKind, ReviewDecision, StallDecision};
 pub use result::{
-    Attempt, BaselineFigure, Exit, Pipeline, Provenance, RunHeader, RunResult, RunState, Shard,
-    Status, StopReason,
+    BaselineFigure, CandidateSummary, Exit, Pipeline, Provenance, RunHeader, RunResult, RunState,
+    Shard, Status, StopReason,
 };
+pub use unit::Unit;
 pub use usage::Usage;
 
 /// The version of `events.jsonl` and `result.json` that this release writes.

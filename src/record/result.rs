@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BenchmarkResult, Evaluation, Exchange, Prompt, Stage, Usage, Verdict};
+use super::{BenchmarkResult, Evaluation, Exchange, Prompt, Stage, Unit, Usage, Verdict};
 
 /// The contents of `result.json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -43,18 +43,20 @@ pub struct RunResult {
     pub accepted: bool,
     /// Null for `check`.
     pub stop_reason: Option<StopReason>,
+    /// Whether withheld checks ran in `final_validation`, and all passed.
     pub independently_checked: bool,
     /// The evaluation that decided the run. Null if the run never came to one.
     pub final_validation: Option<Evaluation>,
     pub relative_improvement: f64,
-    /// Those of `final_validation`, without their pairs.
+    /// Those of `final_validation`, without their pairs. Until there is one, those that it has finished.
     pub benchmarks: Vec<BenchmarkResult>,
     pub baseline: Vec<BaselineFigure>,
     pub proposer: Option<String>,
     /// The proposer's own account. Nothing has verified it.
     pub summary: Option<String>,
-    pub attempts: Vec<Attempt>,
-    /// How many times a candidate met the withheld checks.
+    /// The candidates that the search evaluated.
+    pub attempts: Vec<CandidateSummary>,
+    /// How many times a candidate met withheld files, a final check or the final benchmark.
     pub holdout_attempts: u32,
     /// The patch from the baseline to the saved best. It is approved only if `accepted` is true.
     pub best_patch: String,
@@ -165,13 +167,14 @@ pub struct Provenance {
 pub struct BaselineFigure {
     pub id: String,
     pub target: String,
-    pub unit: String,
+    #[schemars(with = "String")]
+    pub unit: Unit,
     pub value: f64,
 }
 
 /// One evaluation of the search, in brief. `evaluations.json` holds it whole.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Attempt {
+pub struct CandidateSummary {
     pub tree: String,
     pub elapsed_seconds: f64,
     /// The cost of the run up to this evaluation.

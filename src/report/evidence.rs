@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use crate::record::{
-    Attempt, BenchmarkResult, CheckResult, CheckStatus, ConstraintResult, Evaluation, Exit,
-    GuardAction, GuardFinding, Method, Pipeline, RunResult, Sides, Status, StopReason, Unmeasured,
-    Verdict, Why,
+    BenchmarkResult, CandidateSummary, CheckResult, CheckStatus, ConstraintResult, Evaluation,
+    Exit, GuardAction, GuardFinding, Method, Pipeline, RunResult, Sides, Status, StopReason, Unit,
+    Unmeasured, Verdict, Why,
 };
 use crate::text::one_line;
 use crate::units::{self, counted, percent, quantity};
@@ -122,10 +122,10 @@ impl Figures {
             after: quantity(benchmark.candidate, &benchmark.unit),
             change: percent(benchmark.change),
             interval: units::interval(benchmark.interval),
-            cpu_time: both(benchmark.resources.map(|used| used.cpu_seconds), "s"),
+            cpu_time: both(benchmark.resources.map(|used| used.cpu_seconds), &Unit::Seconds),
             peak_memory: both(
                 benchmark.resources.map(|used| used.peak_memory_bytes as f64),
-                "bytes",
+                &Unit::Bytes,
             ),
             remarks,
         }
@@ -178,7 +178,7 @@ pub fn check(check: &CheckResult) -> Item {
         CheckStatus::Failed => (Tone::Bad, "failed"),
         CheckStatus::AlreadyFailing => (Tone::Caution, "fails on the baseline too"),
     };
-    let mut text = format!("{outcome} ({})", quantity(check.seconds, "s"));
+    let mut text = format!("{outcome} ({})", quantity(check.seconds, &Unit::Seconds));
     if check.passed_tests > 0 {
         text += &format!("; {} passed", counted(check.passed_tests, "test"));
     }
@@ -282,7 +282,7 @@ pub struct AttemptRow {
 }
 
 pub fn attempts(result: &RunResult) -> Vec<AttemptRow> {
-    let row = |(attempt, number): (&Attempt, usize)| AttemptRow {
+    let row = |(attempt, number): (&CandidateSummary, usize)| AttemptRow {
         number,
         tone: Tone::of_verdict(attempt.verdict),
         outcome: match (&attempt.rejection, attempt.became_best) {
@@ -294,7 +294,7 @@ pub fn attempts(result: &RunResult) -> Vec<AttemptRow> {
             Verdict::Rejected => "–".to_owned(),
             _ => percent(attempt.relative_improvement),
         },
-        elapsed: quantity(attempt.elapsed_seconds, "s"),
+        elapsed: quantity(attempt.elapsed_seconds, &Unit::Seconds),
         cost: units::cost(attempt.estimated_cost_usd),
     };
     result.attempts.iter().zip(1..).map(row).collect()
@@ -321,7 +321,7 @@ pub fn reproduction(result: &RunResult) -> Vec<Item> {
             Tone::Neutral,
             "Run",
             &header.run_id,
-            format!("took {}", quantity(result.elapsed_seconds, "s")),
+            format!("took {}", quantity(result.elapsed_seconds, &Unit::Seconds)),
         ),
     ];
     items.retain(|item| !item.subject.is_empty());

@@ -15,6 +15,15 @@ pub fn headline(result: &RunResult) -> String {
 pub(super) fn verdict_and_reason(result: &RunResult) -> (&'static str, String) {
     match (result.status, result.header.pipeline, &result.final_validation) {
         (Status::Running, ..) => ("Running", "there is no verdict yet".to_owned()),
+        (Status::Interrupted, ..) if !result.benchmarks.is_empty() => {
+            let finished = counted(result.benchmarks.len(), "benchmark");
+            (
+                "Interrupted",
+                format!(
+                    "the run stopped before a verdict; result.json has the {finished} that it finished"
+                ),
+            )
+        }
         (Status::Interrupted, ..) => ("Interrupted", "the run stopped before a verdict".to_owned()),
         (Status::Failed, ..) if result.exit == Exit::BrokenBaseline => {
             ("No verdict", "the baseline itself is broken".to_owned())
@@ -29,6 +38,10 @@ pub(super) fn verdict_and_reason(result: &RunResult) -> (&'static str, String) {
         (_, Pipeline::Optimize, Some(evaluation)) if result.accepted => {
             let reason = judgement(evaluation).1 + &gaps(evaluation);
             ("Patch accepted", format!("{reason}; {}", checks(evaluation)))
+        }
+        (_, Pipeline::Optimize, Some(evaluation)) if evaluation.verdict == Verdict::Improved => {
+            let reason = judgement(evaluation).1;
+            ("No patch accepted", format!("it was turned down in review, though {reason}"))
         }
         (_, Pipeline::Optimize, Some(evaluation)) => {
             ("No patch accepted", format!("in final validation, {}", judgement(evaluation).1))
@@ -89,6 +102,16 @@ fn judgement(evaluation: &Evaluation) -> (&'static str, String) {
         Verdict::Unchanged => ("Unchanged", format!("{all} stayed within the threshold")),
         Verdict::Inconclusive if evaluation.benchmarks.is_empty() => {
             ("Inconclusive", "no benchmark was measured".to_owned())
+        }
+        Verdict::Inconclusive if having(better).count() > 0 => {
+            let net = percent(evaluation.relative_improvement);
+            (
+                "Inconclusive",
+                format!(
+                    "{} got better, but the others outweigh that: the gain is {net}",
+                    share(better)
+                ),
+            )
         }
         Verdict::Inconclusive => {
             ("Inconclusive", format!("{} could not be decided", share(Verdict::Inconclusive)))

@@ -10,6 +10,7 @@ use super::{JobChoice, Request};
 use crate::cargo::Scope;
 use crate::failure::Failure;
 use crate::job::{Gate, Job, JobFile, MAX_JOB_BYTES};
+use crate::note::Note;
 use crate::record::Pipeline;
 use crate::workspace::Source;
 
@@ -26,7 +27,7 @@ pub struct Located {
     pub scope: Scope,
     /// The commit that `check` compares with. `None` means the working tree.
     pub base_commit: Option<String>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 /// The project around `start`, and the nearest folder in it that has a manifest or a job.
@@ -146,11 +147,11 @@ fn in_project(
     nearest: PathBuf,
     commit: Option<&str>,
     name: Option<&str>,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Note>,
 ) -> Result<(Source, PathBuf, String, Job)> {
     let file = find_jobs(&source, &nearest, commit)?;
     if commit.is_some() && find_jobs(&source, &nearest, None).ok().as_ref() != Some(&file) {
-        notes.push("The change adds or edits the job. This run uses the base's job and sandbox grants; to use the new ones, name the job's file.".to_owned());
+        notes.push(Note::JobChanged);
     }
     let Some(file) = file else {
         if let Some(name) = name {
@@ -223,14 +224,14 @@ impl Located {
 
 /// Takes the pauses out of a job that nobody can answer. A review is refused, before anything is
 /// spent: to skip it would accept a patch that the job wants a person to see first.
-fn leave_unattended(job: &mut Job, notes: &mut Vec<String>) -> Result<()> {
+fn leave_unattended(job: &mut Job, notes: &mut Vec<Note>) -> Result<()> {
     if job.gates.contains(&Gate::Review) {
         return Err(Failure::usage(
             "the job has the `review` gate, and this run is unattended (`CI` is set, or `--unattended`)\nhelp: run a job without that gate, or set `CI=false` if something will answer it",
         ));
     }
     if !std::mem::take(&mut job.gates).is_empty() {
-        notes.push("This run is unattended, so the job's gates are off: the model cannot ask, and a stalled search goes on to validation.".to_owned());
+        notes.push(Note::Unattended);
     }
     Ok(())
 }

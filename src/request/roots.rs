@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{JobChoice, Located, Request, locate};
 use crate::cargo::Config;
-use crate::evaluate::Workbench;
+use crate::checkout::Checkout;
 use crate::failure::Failure;
 use crate::job::expand_home;
 use crate::refusal::Cause;
@@ -140,17 +140,16 @@ impl Roots {
 
     /// Refuses what the sandbox would let `baseline` read on the word of the project's own files.
     /// Only the resolved copy shows that, and none of its code has run yet.
-    pub(crate) fn confine_grants(&self, baseline: &Workbench) -> Result<()> {
-        let site = &baseline.site;
-        let Some(toolchain) = &site.environment().toolchain else { return Ok(()) };
-        let (copy, cargo_home) = (fs_err::canonicalize(site.root())?, &toolchain.cargo_home);
-        let config = Config::read(&site.job_folder(), cargo_home, |_| true)
-            .found_in(|folder| folder.starts_with(site.root()));
+    pub(crate) fn confine_grants(&self, baseline: &Checkout) -> Result<()> {
+        let Some(toolchain) = &baseline.environment.toolchain else { return Ok(()) };
+        let (copy, cargo_home) = (fs_err::canonicalize(baseline.root())?, &toolchain.cargo_home);
+        let config = Config::read(&baseline.job_folder(), cargo_home, |_| true)
+            .found_in(|folder| folder.starts_with(baseline.root()));
         let leaves_copy =
             |path: &PathBuf| path.canonicalize().is_ok_and(|it| !it.starts_with(&copy));
         let admit = || {
-            for folder in baseline.project.iter().flat_map(|it| it.outside_folders(cargo_home)) {
-                self.admit("a dependency", &folder)?;
+            for folder in baseline.project.iter().flat_map(|it| &it.outside_folders) {
+                self.admit("a dependency", folder)?;
             }
             for file in config.paths().filter(leaves_copy) {
                 self.admit("a file of cargo's settings", &file)?;

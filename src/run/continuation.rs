@@ -91,11 +91,8 @@ impl Continuation {
         };
         request.runs_dir = Some(store.folder().to_owned());
         request.briefing.spent = before.usage;
-        // The run's own attempts on the holdout stay in its result, and must not count twice.
-        request.briefing.origin = request.briefing.origin.take().and_then(|mut origin| {
-            origin.holdout_attempts -= before.holdout_attempts;
-            (origin.holdout_attempts > 0).then_some(origin)
-        });
+        // The run goes on under its own id, and its log already says where it came from.
+        request.briefing.origin = None;
         let located = locate(&request)?;
         Ok(Self { store: store.clone(), before, request, located, answer: None, guidance: None })
     }

@@ -2,9 +2,9 @@
 
 mod continuation;
 mod pause;
-pub(crate) mod resume;
+mod resume;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
@@ -23,7 +23,7 @@ use crate::request::{Located, Request, locate};
 use crate::sandbox;
 use crate::search::{Operator, Proposer};
 use crate::store::{Observer, Recorder, RunStore, write_artifacts};
-use crate::workspace::{Cache, STATE_FOLDER, Selection};
+use crate::workspace::Cache;
 
 /// A run that has a frozen job, an id and a folder, and has done nothing else yet.
 pub struct Run {
@@ -115,31 +115,15 @@ impl Run {
     fn stages(&self, cancel: &CancellationToken, operator: Option<&dyn Operator>) -> Result<()> {
         let Self { request, located, settings, recorder, proposer } = self;
         recorder.emit(EventKind::StageStarted { stage: Stage::Prepare });
-        located.notes.iter().for_each(|note| recorder.note(note));
+        located.notes.iter().for_each(|note| note.tell(recorder));
         sandbox::probe()?;
         let slot = Cache::from_environment()?.slot(&located.source.root)?;
-        let own = [&request.provider.env_file, &request.out, &request.runs_dir, &request.patch]
-            .into_iter()
-            .flatten();
-        let is_not_project = |path: &PathBuf| !located.folder.starts_with(path);
-        let exclude = own
-            .filter_map(|path| located.source.relative(path).ok())
-            .filter(is_not_project)
-            .chain([STATE_FOLDER.into()])
-            .collect();
-        let selection = Selection {
-            folder: located.folder.clone(),
-            files: located.job.files.clone(),
-            include: located.job.include.clone(),
-            exclude,
-        };
         let context = Context {
             request,
             located,
             settings,
             recorder,
             slot: &slot,
-            selection,
             cancel,
             operator,
             proposer: proposer.as_deref().map(|own| own as &dyn Proposer),

@@ -7,9 +7,10 @@ use anyhow::Context;
 use toml_edit::{DocumentMut, Item, Table, value};
 
 use super::draft::with_line_endings_of;
-use super::trim::trim;
 use super::{Edits, Fix, Halt, Proposer, Session};
+use crate::failure::Fault;
 use crate::job::Rule;
+use crate::note::Note;
 use crate::record::{StopReason, Verdict};
 
 /// Clippy's `perf` group, and the lints of its other groups that save a copy or an allocation.
@@ -38,14 +39,13 @@ impl Proposer for BuiltinProposer {
     fn propose(&self, session: &mut Session) -> Result<StopReason, Halt> {
         try_lints(session)?;
         if session.search().job.allow.contains(&Rule::ReleaseProfile) {
-            trim(session)?;
             try_release_profiles(session)?;
         }
         Ok(StopReason::ProposalsExhausted)
     }
 }
 
-/// All fixes are tried at once, since few reach the threshold alone. Trimming drops the idle ones.
+/// All fixes are tried at once, since few reach the threshold alone.
 fn try_lints(session: &mut Session) -> Result<(), Halt> {
     let start = session.best_edits();
     let first_round = lint(session, &start)?;
@@ -103,10 +103,11 @@ fn try_idea(session: &mut Session, edits: &Edits, idea: &str) -> Result<Verdict,
 fn lint(session: &Session, edits: &Edits) -> Result<Vec<Fix>, Halt> {
     session.check_time()?;
     let search = session.search();
-    let mut fixes = search.lab.lint(edits, LINTS, session.deadline())?.unwrap_or_else(|why| {
-        search.events.note(&format!("clippy's fixes were not tried: {why}"));
-        Vec::new()
-    });
+    let mut fixes = Fault::tolerate(search.lab.lint(edits, LINTS, session.deadline()))?
+        .unwrap_or_else(|why| {
+            Note::NoClippy(why).tell(search.events);
+            Vec::new()
+        });
     session.check_time()?;
     fixes.retain(|fix| {
         session.shared.files.contains(&fix.path) && search.lab.may_edit(&fix.path).is_ok()

@@ -12,7 +12,7 @@ const MAX_FILE_BYTES: usize = 2 << 20;
 const MAX_REPLACEMENTS: usize = 100;
 
 /// Why a tool did nothing, in words for the model.
-pub(super) type Refusal = String;
+pub(super) type Objection = String;
 
 /// One exact replacement.
 #[derive(Deserialize)]
@@ -47,11 +47,11 @@ impl<'a> Draft<'a> {
         self.shared.search.lab.may_edit(path).is_ok()
     }
 
-    fn baseline(&self, path: &str) -> Result<Option<Vec<u8>>, Refusal> {
+    fn baseline(&self, path: &str) -> Result<Option<Vec<u8>>, Objection> {
         self.shared.baseline_file(path).map_err(|error| format!("cannot read {path}: {error}"))
     }
 
-    pub fn text(&self, path: &str) -> Result<String, Refusal> {
+    pub fn text(&self, path: &str) -> Result<String, Objection> {
         let path = checked(path)?;
         let bytes = match self.edits.get(path) {
             Some(bytes) => bytes.clone(),
@@ -64,7 +64,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Makes every replacement in order, or none of them.
-    pub fn replace(&mut self, path: &str, replacements: &[Replacement]) -> Result<(), Refusal> {
+    pub fn replace(&mut self, path: &str, replacements: &[Replacement]) -> Result<(), Objection> {
         let path = self.editable(path)?;
         if !(1..=MAX_REPLACEMENTS).contains(&replacements.len()) {
             return Err(format!("give from 1 to {MAX_REPLACEMENTS} edits"));
@@ -79,7 +79,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Replaces or creates a whole file.
-    pub fn write(&mut self, path: &str, content: &str) -> Result<(), Refusal> {
+    pub fn write(&mut self, path: &str, content: &str) -> Result<(), Objection> {
         let path = self.editable(path)?;
         if !self.exists(path) {
             if let Some(other) = self.paths().find(|other| collide(path, other)) {
@@ -98,12 +98,12 @@ impl<'a> Draft<'a> {
         self.store(path, Some(&before), with_line_endings_of(&before, content))
     }
 
-    fn editable<'p>(&self, path: &'p str) -> Result<&'p str, Refusal> {
+    fn editable<'p>(&self, path: &'p str) -> Result<&'p str, Objection> {
         let path = checked(path)?;
         self.shared.search.lab.may_edit(path).map(|()| path)
     }
 
-    fn store(&mut self, path: &str, before: Option<&str>, text: String) -> Result<(), Refusal> {
+    fn store(&mut self, path: &str, before: Option<&str>, text: String) -> Result<(), Objection> {
         if text.len() > MAX_FILE_BYTES || text.contains('\0') {
             return Err("a file must be text of at most 2 MiB, with no NUL".to_owned());
         }
@@ -133,7 +133,7 @@ impl<'a> Draft<'a> {
 }
 
 /// `path` in the one spelling that the lab knows.
-fn checked(path: &str) -> Result<&str, Refusal> {
+fn checked(path: &str) -> Result<&str, Objection> {
     let path = path.trim_start_matches("./");
     let is_plain = |part: &str| !["", ".", ".."].contains(&part) && part.len() <= 255;
     let has_odd_character = path.contains(|c: char| c == '\\' || c.is_control());
@@ -154,7 +154,7 @@ pub(super) fn with_line_endings_of(file: &str, text: &str) -> String {
     if is_crlf && !text.contains('\r') { text.replace('\n', "\r\n") } else { text.to_owned() }
 }
 
-fn replace_once(text: &str, replacement: &Replacement) -> Result<String, Refusal> {
+fn replace_once(text: &str, replacement: &Replacement) -> Result<String, Objection> {
     if replacement.old.is_empty() {
         return Err("has an empty `old`".to_owned());
     }

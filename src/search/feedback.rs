@@ -1,7 +1,8 @@
 //! Short accounts of evaluations and profiles, for the model.
 
-use super::{Edits, Profile, Trial};
-use crate::record::{CheckStatus, Evaluation, GuardAction, GuardFinding};
+use super::standings::beats;
+use super::{Profile, Trial};
+use crate::record::{CheckStatus, Evaluation, GuardAction, GuardFinding, Verdict};
 use crate::text::shorten;
 use crate::units::{percent, quantity};
 
@@ -30,11 +31,18 @@ fn headline(evaluation: &Evaluation) -> String {
 }
 
 /// One line on a candidate, for a model that did not see it being made.
-pub(super) fn digest(edits: &Edits, idea: &str, evaluation: &Evaluation) -> String {
-    let paths: Vec<_> = edits.keys().map(String::as_str).collect();
-    let idea = idea.split_whitespace().collect::<Vec<_>>().join(" ");
-    let what = format!("{} ({})", shorten(&idea, 200), shorten(&paths.join(", "), 120));
+pub(super) fn digest(paths: &[String], idea: &str, evaluation: &Evaluation) -> String {
+    let what = format!("{} ({})", brief(idea), shorten(&paths.join(", "), 120));
     format!("{} -> {}", what.trim_start(), headline(evaluation))
+}
+
+/// One line on a finalist that was not accepted.
+pub(super) fn validation_digest(idea: &str, verdict: Verdict) -> String {
+    format!("the finalist ({}), in final validation -> {}", brief(idea), verdict.as_str())
+}
+
+fn brief(idea: &str) -> String {
+    shorten(&Vec::from_iter(idea.split_whitespace()).join(" "), 200)
 }
 
 /// The result of `evaluate_candidate`.
@@ -68,15 +76,15 @@ pub(super) fn trial(trial: &Trial, best: Option<&Evaluation>) -> String {
     text + &match best {
         _ if trial.became_best => "Saved as the best.".to_owned(),
         Some(best) if best.tree == evaluation.tree => "This is the saved best.".to_owned(),
-        Some(best) if evaluation.beats(Some(best)) => format!(
+        Some(best) if beats(evaluation, best) => format!(
             "Not saved, since no check that you can see runs all of its new code. \
              Final validation will try the fastest such candidate first. {EDITS_STAY}"
         ),
-        Some(best) => format!(
-            "Not saved: the best has gain {}. {EDITS_STAY}",
+        Some(best) if evaluation.verdict == Verdict::Improved => format!(
+            "Not saved: it is not clearly faster than the best, which has gain {}. {EDITS_STAY}",
             percent(best.relative_improvement)
         ),
-        None => format!("Not saved. {EDITS_STAY}"),
+        _ => format!("Not saved, since it is not improved. {EDITS_STAY}"),
     }
 }
 

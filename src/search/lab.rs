@@ -6,7 +6,11 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use crate::record::{BaselineFigure, Evaluation};
+use crate::failure::Fault;
+use crate::record::{BaselineFigure, BenchmarkResult, Evaluation, EventKind};
+use crate::text::shorten;
+
+const MAX_IDEA_BYTES: usize = 2048;
 
 /// A candidate: the whole contents of each file that differs from the baseline. Paths are relative
 /// to the job's folder, with `/` between their parts.
@@ -14,7 +18,8 @@ pub type Edits = BTreeMap<String, Vec<u8>>;
 
 /// The project as a proposer sees it, and the only road to a verdict.
 ///
-/// Several attempts may share one lab, so it must run one build or measurement at a time.
+/// It keeps nothing from one candidate to the next. Several sessions may share one lab, so it must
+/// run one build or measurement at a time.
 pub trait Lab: Sync {
     /// The baseline's regular files. Withheld files are not among them.
     fn files(&self) -> Vec<String>;
@@ -30,48 +35,67 @@ pub trait Lab: Sync {
     /// Those of [`Self::files`] that hold the benchmarks' code.
     fn benchmark_sources(&self) -> Vec<String>;
 
-    /// Builds, checks and measures a candidate, and emits `CandidateEvaluated`. None means that
-    /// `deadline` cut it short.
-    fn evaluate(&self, edits: &Edits, deadline: Instant) -> Result<Option<Evaluation>>;
+    fn patch(&self, edits: &Edits) -> Result<Patch>;
 
-    /// Keeps an evaluated candidate as the best, and emits `BestSaved`.
-    fn save_best(&self, edits: &Edits, evaluation: &Evaluation) -> Result<()>;
+    /// Builds, checks and measures a candidate. A gain that may beat `rivals` is measured precisely.
+    /// None means that `deadline` cut it short.
+    fn evaluate(
+        &self,
+        edits: &Edits,
+        rivals: &[BenchmarkResult],
+        deadline: Instant,
+    ) -> Result<Option<Evaluation>>;
 
-    /// Keeps one line about a candidate, for a search that resumes this one.
-    fn save_tried(&self, _line: &str) -> Result<()> {
-        Ok(())
-    }
-
-    /// Profiles a benchmark of a candidate, by default the slowest. The inner error says why there
-    /// is no profile, and the search goes on without one.
-    fn profile(
+    /// `evaluation`, with what the guards find that must run the code. It comes back as it was if
+    /// `deadline` cuts that short, since final validation audits again.
+    fn audit(
         &self,
         _edits: &Edits,
-        _benchmark: Option<&str>,
+        evaluation: Evaluation,
         _deadline: Instant,
-    ) -> Result<Result<Profile, String>> {
-        Ok(Err("no profiler is available".to_owned()))
+    ) -> Result<Evaluation> {
+        Ok(evaluation)
     }
+
+    /// Profiles a benchmark of a candidate, by default the slowest. After the project's fault, the
+    /// search goes on without a profile.
+    fn profile(
+        &self,
+        edits: &Edits,
+        benchmark: Option<&str>,
+        deadline: Instant,
+    ) -> Result<Profile, Fault>;
 
     /// What rustfmt makes of `text` at `path`. None if it is not installed, or refuses the text.
     fn format(&self, _path: &str, _text: &[u8]) -> Result<Option<Vec<u8>>> {
         Ok(None)
     }
 
-    /// The machine-applicable fixes that these clippy lints offer for a candidate. The inner error
-    /// says why clippy could not run.
-    fn lint(
-        &self,
-        _edits: &Edits,
-        _lints: &[&str],
-        _deadline: Instant,
-    ) -> Result<Result<Vec<Fix>, String>> {
-        Ok(Err("clippy is not available".to_owned()))
-    }
+    /// The machine-applicable fixes that these clippy lints offer for a candidate.
+    fn lint(&self, edits: &Edits, lints: &[&str], deadline: Instant) -> Result<Vec<Fix>, Fault>;
 
     /// The path and text of the manifest that holds the workspace's profiles.
-    fn root_manifest(&self) -> Option<(String, String)> {
-        None
+    fn root_manifest(&self) -> Option<(String, String)>;
+}
+
+/// How a candidate differs from the baseline.
+#[derive(Clone, Debug)]
+pub struct Patch {
+    /// The id of the candidate's tree.
+    pub tree: String,
+    /// As `git apply` reads it.
+    pub text: String,
+}
+
+impl Patch {
+    pub(crate) fn proposed(&self, edits: &Edits, idea: &str) -> EventKind {
+        let (tree, patch) = (self.tree.clone(), self.text.clone());
+        let paths = edits.keys().cloned().collect();
+        EventKind::CandidateProposed { tree, idea: shorten(idea, MAX_IDEA_BYTES), paths, patch }
+    }
+
+    pub(crate) fn saved(self) -> EventKind {
+        EventKind::BestSaved { tree: self.tree, patch: self.text }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The budget that all attempts of a search share.
+//! The budget that all sessions of a search share.
 //!
 //! A request first reserves the most that it could use, so no cap is passed even with several in
 //! flight. Its output limit shrinks to fit what is left, so the budget can be spent to the end.
@@ -58,7 +58,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("no attempt should panic while it counts")
+        self.state.lock().expect("no session should panic while it counts")
     }
 
     pub fn usage(&self) -> Usage {

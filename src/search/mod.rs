@@ -8,6 +8,8 @@
 mod builtin;
 mod draft;
 mod feedback;
+mod formatting;
+mod history;
 mod lab;
 mod ledger;
 mod model;
@@ -18,13 +20,13 @@ mod scripted;
 mod session;
 mod standings;
 mod syntax;
-mod trim;
 
 pub use builtin::BuiltinProposer;
-pub use lab::{Edits, Fix, HotFunction, HotLine, Lab, Profile};
+pub use history::{History, Proposed};
+pub use lab::{Edits, Fix, HotFunction, HotLine, Lab, Patch, Profile};
 pub use model::ModelProposer;
 pub use operator::{Operator, StallDecision};
-pub use run::{Briefing, Origin, Outcome, Proposer, Search};
+pub use run::{Briefing, Origin, Outcome, Proposal, Proposer, Search};
 pub use scripted::ScriptedProposer;
 pub use session::{Halt, Session, Trial};
-pub use standings::Best;
+pub use standings::Win;

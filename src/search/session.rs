@@ -1,4 +1,4 @@
-//! One attempt's way to the lab, and what the attempts share.
+//! One proposer's way to the lab, and what the sessions of a search share.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard};
@@ -7,14 +7,14 @@ use std::time::Instant;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::draft::with_line_endings_of;
+use super::formatting::formatted;
 use super::ledger::Ledger;
 use super::standings::Standings;
-use super::{Best, Edits, Operator, Profile, Search, StallDecision, feedback};
-use crate::failure::Failure;
+use super::{Edits, Operator, Profile, Search, StallDecision, Win, feedback};
+use crate::failure::{Failure, Fault};
 use crate::guard::is_credential;
 use crate::job::Gate;
-use crate::record::{Evaluation, StopReason};
+use crate::record::{Evaluation, EventKind, StopReason};
 
 /// What came of trying a candidate.
 #[derive(Clone, Debug)]
@@ -25,7 +25,7 @@ pub struct Trial {
     pub remembered: bool,
 }
 
-/// Why an attempt cannot go on.
+/// Why a session cannot go on.
 #[derive(Debug)]
 pub enum Halt {
     /// A limit was reached. The saved best goes on to final validation.
@@ -46,18 +46,18 @@ impl From<anyhow::Error> for Halt {
     }
 }
 
-/// What the attempts of one search have in common.
+/// What the sessions of one search have in common.
 pub(super) struct Shared<'a> {
     pub search: &'a Search<'a>,
-    pub attempts: usize,
+    pub sessions: usize,
     /// The files that a proposer may see.
     pub files: BTreeSet<String>,
     pub ledger: Ledger<'a>,
-    /// Fires when the run is cancelled, or when any attempt fails.
+    /// Fires when the run is cancelled, or when any session fails.
     pub cancel: CancellationToken,
     findings: Mutex<Findings>,
-    /// Held through an evaluation, so that no two attempts measure the same files.
-    evaluations: Mutex<HashMap<Edits, Evaluation>>,
+    /// Held through an evaluation, so that the standings do not move under it.
+    turn: Mutex<()>,
     profiles: Mutex<HashMap<ProfileKey, Result<Profile, String>>>,
 }
 
@@ -66,39 +66,35 @@ type ProfileKey = (Edits, Option<String>);
 #[derive(Default)]
 struct Findings {
     standings: Standings,
-    author_of_best: usize,
+    evaluations: HashMap<Edits, Evaluation>,
     tried: Vec<String>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("no other attempt should panic")
+    mutex.lock().expect("no other session should panic")
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(search: &'a Search<'a>, attempts: usize) -> Self {
+    pub fn new(search: &'a Search<'a>, sessions: usize) -> Self {
         let Search { job, events, deadline, briefing, .. } = search;
         Self {
             search,
-            attempts,
+            sessions,
             files: search.lab.files().into_iter().filter(|path| !is_credential(path)).collect(),
             ledger: Ledger::new(&job.budget, *events, *deadline, briefing.spent),
             cancel: search.cancel.child_token(),
             findings: Mutex::new(Findings { tried: briefing.tried.clone(), ..Findings::default() }),
-            evaluations: Mutex::default(),
+            turn: Mutex::default(),
             profiles: Mutex::default(),
         }
     }
 
-    pub fn best(&self) -> Option<Best> {
+    pub fn best(&self) -> Option<Win> {
         lock(&self.findings).standings.best().cloned()
     }
 
-    pub fn finalists(&self) -> Vec<Best> {
+    pub fn finalists(&self) -> Vec<Win> {
         lock(&self.findings).standings.finalists()
-    }
-
-    pub fn author_of_best(&self) -> usize {
-        lock(&self.findings).author_of_best
     }
 
     pub fn tried(&self) -> Vec<String> {
@@ -109,40 +105,17 @@ impl<'a> Shared<'a> {
     pub fn baseline_file(&self, path: &str) -> Result<Option<Vec<u8>>> {
         self.files.contains(path).then(|| self.search.lab.read(path)).transpose()
     }
-
-    /// Runs rustfmt on each Rust file that is new, or was clean in the baseline. This comes before
-    /// every evaluation, so that the code which is handed over is the code that was measured.
-    pub fn formatted(&self, edits: &Edits) -> Result<Edits> {
-        let mut formatted = edits.clone();
-        for (path, text) in formatted.iter_mut().filter(|(path, _)| path.ends_with(".rs")) {
-            let Some(tidy) = self.rustfmt(path, text)?.filter(|tidy| tidy != text) else {
-                continue;
-            };
-            let was_clean = match self.baseline_file(path)? {
-                Some(before) => self.rustfmt(path, &before)? == Some(before),
-                None => true,
-            };
-            if was_clean {
-                *text = tidy;
-            }
-        }
-        Ok(formatted)
-    }
-
-    /// rustfmt writes `\n` to its output, whatever its input had.
-    fn rustfmt(&self, path: &str, text: &[u8]) -> Result<Option<Vec<u8>>> {
-        let as_input = |tidy: Vec<u8>| {
-            with_line_endings_of(&String::from_utf8_lossy(text), &String::from_utf8_lossy(&tidy))
-        };
-        Ok(self.search.lab.format(path, text)?.map(|tidy| as_input(tidy).into_bytes()))
-    }
 }
 
-/// One attempt of a search.
+/// One proposer's work in a search, such as one conversation with a model.
 pub struct Session<'a> {
     pub(super) shared: &'a Shared<'a>,
     /// From 0.
     pub(super) number: usize,
+    /// The edits that it starts from.
+    pub(super) start: Edits,
+    /// Why its first request to a model failed, if it did.
+    pub(super) unanswered: Option<String>,
     without_improvement: u32,
     /// The proposer's own account, for the report.
     pub summary: Option<String>,
@@ -150,7 +123,9 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub(super) fn new(shared: &'a Shared<'a>, number: usize) -> Self {
-        Self { shared, number, without_improvement: 0, summary: None }
+        let start =
+            shared.best().map_or_else(|| shared.search.briefing.start.clone(), |best| best.edits);
+        Self { shared, number, start, unanswered: None, without_improvement: 0, summary: None }
     }
 
     pub fn search(&self) -> &'a Search<'a> {
@@ -187,49 +162,63 @@ impl<'a> Session<'a> {
     }
 
     /// Evaluates a candidate outside the count of evaluations without improvement.
-    pub(super) fn measure_if_time_allows(&self, edits: &Edits) -> Result<()> {
-        match self.measure(edits, "") {
+    pub(super) fn measure_if_time_allows(&self, edits: &Edits, idea: &str) -> Result<()> {
+        match self.measure(edits, idea) {
             Err(Halt::Error(error)) => Err(error),
             Ok(_) | Err(Halt::Stop(_)) => Ok(()),
         }
     }
 
     fn measure(&self, edits: &Edits, idea: &str) -> Result<Trial, Halt> {
-        let edits = self.shared.formatted(edits)?;
-        let (evaluation, remembered) = self.evaluate(&edits)?;
-        let mut findings = lock(&self.shared.findings);
-        let candidate = Best { edits: edits.clone(), evaluation: evaluation.clone() };
-        let became_best = findings.standings.enter(candidate);
-        if !remembered {
-            let line = feedback::digest(&edits, idea, &evaluation);
-            self.search().lab.save_tried(&line)?;
-            findings.tried.push(line);
+        let (shared, Search { lab, events, .. }) = (self.shared, self.search());
+        let edits = match formatted(shared, edits) {
+            Ok(edits) => edits,
+            Err(error) => {
+                events.emit(lab.patch(edits)?.proposed(edits, idea));
+                return Err(error.into());
+            }
+        };
+        let remembered = || {
+            let evaluation = lock(&shared.findings).evaluations.get(&edits)?.clone();
+            Some(Trial { evaluation, became_best: false, remembered: true })
+        };
+        if let Some(trial) = remembered() {
+            return Ok(trial);
         }
+        // It is recorded before it waits its turn, so that an interrupt cannot lose it.
+        let patch = lab.patch(&edits)?;
+        events.emit(patch.proposed(&edits, idea));
+        let _turn = lock(&shared.turn);
+        if let Some(trial) = remembered() {
+            return Ok(trial);
+        }
+        let evaluation = self.evaluate(&edits)?;
+        events.emit(EventKind::CandidateEvaluated { evaluation: evaluation.clone().into() });
+
+        let mut findings = lock(&shared.findings);
+        let became_best = findings.standings.would_lead(&evaluation);
         if became_best {
-            self.search().lab.save_best(&edits, &evaluation)?;
-            findings.author_of_best = self.number;
+            events.emit(patch.saved());
         }
-        Ok(Trial { evaluation, became_best, remembered })
+        findings.standings.enter(&edits, &evaluation, self.number);
+        findings.tried.push(feedback::digest(
+            &Vec::from_iter(edits.keys().cloned()),
+            idea,
+            &evaluation,
+        ));
+        findings.evaluations.insert(edits, evaluation.clone());
+        Ok(Trial { evaluation, became_best, remembered: false })
     }
 
-    /// Saves a smaller form of the best in its place.
-    pub(super) fn replace_best(&self, best: Best) -> Result<()> {
-        self.search().lab.save_best(&best.edits, &best.evaluation)?;
-        lock(&self.shared.findings).standings.trim_best(best);
-        Ok(())
-    }
-
-    /// The evaluation of exactly these files, and whether it was known already.
-    pub(super) fn evaluate(&self, edits: &Edits) -> Result<(Evaluation, bool), Halt> {
-        let mut evaluations = lock(&self.shared.evaluations);
-        if let Some(evaluation) = evaluations.get(edits) {
-            return Ok((evaluation.clone(), true));
-        }
+    fn evaluate(&self, edits: &Edits) -> Result<Evaluation, Halt> {
         self.check_time()?;
-        let evaluation = self.search().lab.evaluate(edits, self.deadline())?;
-        let evaluation = evaluation.ok_or(StopReason::TimeBudget)?;
-        evaluations.insert(edits.clone(), evaluation.clone());
-        Ok((evaluation, false))
+        let (lab, findings) = (self.search().lab, &self.shared.findings);
+        let rivals = lock(findings).standings.rivals();
+        let evaluation =
+            lab.evaluate(edits, &rivals, self.deadline())?.ok_or(StopReason::TimeBudget)?;
+        // The audit costs a build, so only a new best gets one.
+        let would_lead = lock(findings).standings.would_lead(&evaluation);
+        Ok(if would_lead { lab.audit(edits, evaluation, self.deadline())? } else { evaluation })
     }
 
     /// Counts one evaluation towards `max_no_improvement`.
@@ -258,7 +247,7 @@ impl<'a> Session<'a> {
         self.search().operator.filter(|_| self.search().job.gates.contains(&gate))
     }
 
-    /// Profiles each candidate and benchmark once, however many attempts ask.
+    /// Profiles each candidate and benchmark once, however many sessions ask.
     pub(super) fn profile(
         &self,
         edits: &Edits,
@@ -272,7 +261,7 @@ impl<'a> Session<'a> {
         // A profile only guides the search, so it may not use up the time for it.
         let now = Instant::now();
         let deadline = now + self.deadline().saturating_duration_since(now) / 4;
-        let profile = self.search().lab.profile(edits, benchmark, deadline)?;
+        let profile = Fault::tolerate(self.search().lab.profile(edits, benchmark, deadline))?;
         profiles.insert(key, profile.clone());
         Ok(profile)
     }

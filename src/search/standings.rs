@@ -1,102 +1,136 @@
-//! Which candidate is the best, and which others final validation may turn to.
+//! The one place that ranks a search's candidates.
+//!
+//! Speed alone would not do. A guard may have noted new code that no visible check runs, and only
+//! final validation can settle that question. Such a candidate must not hide a sound gain from the
+//! proposer, yet it may be the fastest. So a sound win is the best, and the fastest is validated first.
 
 use super::Edits;
-use crate::record::Evaluation;
+use crate::record::{BenchmarkResult, Evaluation, GuardAction, Verdict};
+use crate::stats::is_faster;
 
-/// Each one that final validation tries weakens the withheld checks as evidence.
-const MAX_EARLIER_BESTS: usize = 2;
+/// Each one that final validation tries weakens the holdout as evidence.
+const MAX_FINALISTS: usize = 3;
 
-/// A candidate that is measured, feasible and better than the baseline.
+/// A candidate that passed its checks and improved on the baseline.
 #[derive(Clone, Debug)]
-pub struct Best {
+pub struct Win {
     pub edits: Edits,
     pub evaluation: Evaluation,
+    /// The session that proposed it.
+    pub(super) session: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Standings {
-    best: Option<Best>,
-    /// The best as it was proposed, once it has been trimmed.
-    untrimmed: Option<Best>,
-    /// Oldest first.
-    earlier: Vec<Best>,
-    /// The fastest of those that only an open question keeps from being the best.
-    doubtful: Option<Best>,
+    /// In the order of their evaluation. Of two that are as fast, the earlier one leads.
+    wins: Vec<Win>,
 }
 
 impl Standings {
-    pub fn best(&self) -> Option<&Best> {
-        self.best.as_ref()
-    }
-
-    /// Says whether `candidate` is now the best.
-    pub fn enter(&mut self, candidate: Best) -> bool {
-        let is_best = candidate.evaluation.displaces(self.best().map(|best| &best.evaluation));
-        let other = if is_best { self.best.replace(candidate) } else { Some(candidate) };
-        match other {
-            Some(other) if other.beats(self.best()) => {
-                if other.beats(self.doubtful.as_ref()) {
-                    self.doubtful = Some(other);
-                }
-            }
-            other => self.earlier.extend(other.filter(|_| is_best)),
+    pub fn enter(&mut self, edits: &Edits, evaluation: &Evaluation, session: usize) {
+        if evaluation.verdict == Verdict::Improved {
+            self.wins.push(Win { edits: edits.clone(), evaluation: evaluation.clone(), session });
         }
-        is_best
     }
 
-    /// Puts a smaller form of the best in its place.
-    pub fn trim_best(&mut self, smaller: Best) {
-        let before = self.best.replace(smaller);
-        self.untrimmed = self.untrimmed.take().or(before);
+    pub fn best(&self) -> Option<&Win> {
+        self.wins.iter().reduce(|best, next| {
+            if displaces(&next.evaluation, &best.evaluation) { next } else { best }
+        })
     }
 
-    /// In the order of trying. Trimming sees only the visible checks, so it may drop what a withheld one needs.
-    pub fn finalists(&self) -> Vec<Best> {
-        let doubtful = self.doubtful.iter().filter(|doubtful| doubtful.beats(self.best()));
-        let earlier = self.earlier.iter().rev().take(MAX_EARLIER_BESTS);
-        doubtful.chain(&self.best).chain(&self.untrimmed).chain(earlier).cloned().collect()
+    /// Whether a candidate with this evaluation would become the best.
+    pub fn would_lead(&self, evaluation: &Evaluation) -> bool {
+        evaluation.verdict == Verdict::Improved
+            && self.best().is_none_or(|best| displaces(evaluation, &best.evaluation))
+    }
+
+    /// The benchmarks that a candidate must beat. A best with an open question gives way to any gain.
+    pub fn rivals(&self) -> Vec<BenchmarkResult> {
+        let sound = self.best().filter(|best| !has_open_question(&best.evaluation));
+        sound.map(|best| best.evaluation.benchmarks.clone()).unwrap_or_default()
+    }
+
+    /// The fastest wins, fastest first. The best is always among them.
+    pub fn finalists(&self) -> Vec<Win> {
+        let Some(best) = self.best() else { return Vec::new() };
+        let is_best = |win: &Win| win.edits == best.edits;
+        let mut rest = vec![best];
+        rest.extend(self.wins.iter().filter(|win| !is_best(win)));
+        let mut finalists = Vec::new();
+        while finalists.len() < MAX_FINALISTS && !rest.is_empty() {
+            let fastest = (1..rest.len()).fold(0, |fastest, next| {
+                if beats(&rest[next].evaluation, &rest[fastest].evaluation) {
+                    next
+                } else {
+                    fastest
+                }
+            });
+            finalists.push(rest.remove(fastest).clone());
+        }
+        if !finalists.iter().any(is_best) {
+            finalists.push(best.clone());
+        }
+        finalists
     }
 }
 
-impl Best {
-    fn beats(&self, other: Option<&Self>) -> bool {
-        self.evaluation.beats(other.map(|other| &other.evaluation))
+/// Whether `challenger` is a win, and faster than `holder`.
+pub(super) fn beats(challenger: &Evaluation, holder: &Evaluation) -> bool {
+    challenger.verdict == Verdict::Improved && is_faster(&challenger.benchmarks, &holder.benchmarks)
+}
+
+fn displaces(challenger: &Evaluation, holder: &Evaluation) -> bool {
+    match (has_open_question(challenger), has_open_question(holder)) {
+        (false, true) => true,
+        (true, false) => false,
+        _ => beats(challenger, holder),
     }
+}
+
+/// Whether a guard has noted something that may still reject the candidate.
+fn has_open_question(evaluation: &Evaluation) -> bool {
+    evaluation.guards.iter().any(|finding| finding.action == GuardAction::Noted)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::{GuardAction, GuardFinding, Verdict};
+    use crate::record::GuardFinding;
 
     /// The gains of the best and of the finalists. A negative gain stands for one with an open question.
-    fn rank(gains: &[i32]) -> (f64, Vec<f64>) {
+    fn rank(gains: &[i32]) -> (i32, Vec<i32>) {
         let mut standings = Standings::default();
         for &gain in gains {
-            let (rule, path, message) = Default::default();
-            let note = GuardFinding { rule, path, line: None, message, action: GuardAction::Noted };
-            let evaluation = Evaluation {
-                verdict: Verdict::Improved,
-                relative_improvement: gain.abs().into(),
-                guards: (gain < 0).then_some(note).into_iter().collect(),
-                ..Evaluation::default()
-            };
-            standings.enter(Best { edits: Edits::new(), evaluation });
+            let change = -f64::from(gain.abs()) / 100.0;
+            let (interval, verdict) = ([change - 0.01, change + 0.01], Verdict::Improved);
+            let mut evaluation = Evaluation::measured(vec![BenchmarkResult {
+                change,
+                interval,
+                verdict,
+                ..Default::default()
+            }]);
+            if gain < 0 {
+                let (rule, path, message) = Default::default();
+                let action = GuardAction::Noted;
+                evaluation.guards.push(GuardFinding { rule, path, line: None, message, action });
+            }
+            standings.enter(&Edits::from([(gain.to_string(), Vec::new())]), &evaluation, 0);
         }
-        let gain = |best: &Best| best.evaluation.relative_improvement;
-        (gain(standings.best.as_ref().unwrap()), standings.finalists().iter().map(gain).collect())
+        let gain = |win: &Win| win.edits.keys().next().unwrap().parse().unwrap();
+        (gain(standings.best().unwrap()), standings.finalists().iter().map(gain).collect())
     }
 
     #[test]
     fn an_open_question_hides_no_other_gain_and_is_still_tried_first() {
-        assert_eq!(rank(&[10, -90, -80, 20]), (20.0, vec![90.0, 20.0, 10.0]));
-        assert_eq!(rank(&[-90, 20]), (20.0, vec![90.0, 20.0]));
-        assert_eq!(rank(&[-10, -30, -20]), (30.0, vec![30.0, 10.0]));
+        assert_eq!(rank(&[-90, 20]), (20, vec![-90, 20]));
+        assert_eq!(rank(&[10, -90, -80, -70, 20]), (20, vec![-90, -80, -70, 20]));
+        assert_eq!(rank(&[-10, -30, -20]), (-30, vec![-30, -20, -10]));
+        assert_eq!(rank(&[-30, 30]), (30, vec![30, -30]));
     }
 
     #[test]
-    fn only_the_latest_two_earlier_bests_are_tried() {
-        assert_eq!(rank(&[10, 20, 5, 30, 40]), (40.0, vec![40.0, 30.0, 20.0]));
-        assert_eq!(rank(&[10, 20, -25, -26, 40]), (40.0, vec![40.0, 20.0, 10.0]));
+    fn a_win_that_never_led_is_a_finalist_too() {
+        assert_eq!(rank(&[10, 90, 5, 30, 20]), (90, vec![90, 30, 20]));
     }
 }

@@ -1,9 +1,11 @@
 //! Pure statistics: estimates from paired differences, and the rule that turns one into a verdict.
 
 mod estimate;
+mod suite;
 mod thresholds;
 
 pub use estimate::{Estimate, mean, median};
+pub use suite::{Summary, is_faster, summarize};
 pub use thresholds::{Change, Thresholds};
 
 /// The share of an error rate that look number `look`, from 1, may spend. The shares sum to one,

@@ -1,5 +1,6 @@
 //! The rule that turns an estimated change into a verdict.
 
+use crate::job::{Direction, Job};
 use crate::record::Verdict;
 
 /// Lets an estimate that equals a threshold reach it.
@@ -30,6 +31,14 @@ pub struct Thresholds {
 }
 
 impl Thresholds {
+    pub fn of(job: &Job) -> Self {
+        Self {
+            improvement: job.minimum_relative_improvement,
+            regression: job.regression_threshold,
+            higher_is_better: job.direction == Direction::Maximize,
+        }
+    }
+
     pub fn verdict(&self, change: Change) -> Verdict {
         let (gain, [least, most]) = self.as_gain(change);
         if least > 0.0 && gain >= self.improvement - ROUND_OFF {

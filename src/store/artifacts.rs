@@ -17,8 +17,9 @@ pub fn write_artifacts(
     evaluations: &[Evaluation],
 ) -> Result<()> {
     fs::create_dir_all(folder).with_context(|| format!("could not make {}", folder.display()))?;
-    let evaluations: Vec<&Evaluation> =
-        evaluations.iter().chain(&result.final_validation).collect();
+    // A finalist that was passed over may decide the run after all.
+    let last = result.final_validation.iter().filter(|last| !evaluations.contains(last));
+    let evaluations: Vec<&Evaluation> = evaluations.iter().chain(last).collect();
     // The patches come first, in case the disk is nearly full, and result.json last, as the sign that all are there.
     let files = [
         (BEST_PATCH, result.best_patch.clone()),

@@ -3,6 +3,7 @@
 mod artifacts;
 mod mailbox;
 mod manifest;
+mod migrate;
 mod new_file;
 mod recorder;
 mod runs;

@@ -121,9 +121,11 @@ impl Recorder {
                 state.log.sync_data()?;
                 write_atomically(&self.folder.join(BEST_PATCH), patch)
             }
-            EventKind::Status { .. } | EventKind::Note { .. } | EventKind::ToolCalled { .. } => {
-                Ok(())
-            }
+            EventKind::CandidateProposed { .. } => Ok(state.log.sync_data()?),
+            EventKind::Status { .. }
+            | EventKind::Note { .. }
+            | EventKind::ToolCalled { .. }
+            | EventKind::BenchmarkMeasured { .. } => Ok(()),
             _ => write_atomically(
                 &self.folder.join(SUMMARY),
                 serde_json::to_vec(&RunSummary::of(&state.result))?,

@@ -259,7 +259,8 @@ impl RunStore {
                 serde_json::from_slice(line)
                     .with_context(|| format!("{} is damaged", path.display()))
             })
-            .collect()
+            .collect::<Result<_>>()
+            .map(super::migrate::with_holdout_meetings)
     }
 
     /// The result of run `id`, so far. A run that was killed comes back as interrupted.

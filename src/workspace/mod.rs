@@ -4,6 +4,7 @@ mod base;
 mod cache;
 mod git;
 mod listing;
+mod patching;
 mod snapshot;
 mod source;
 mod trees;
@@ -11,6 +12,7 @@ mod worktree;
 
 pub use cache::{Cache, CacheSlot};
 pub use listing::Selection;
+pub use patching::{Drift, patched_files};
 pub use snapshot::Snapshot;
 pub use source::{STATE_FOLDER, Source};
 pub use trees::{Entry, Trees, Updates};

@@ -6,7 +6,7 @@ use std::path::Path;
 use criterion::{Criterion, criterion_group, criterion_main};
 use step_engineer::guard::{self, Author, Context, FileChange};
 use step_engineer::job::JobFile;
-use step_engineer::record::{BenchmarkResult, Evaluation, Pair, RunResult};
+use step_engineer::record::{BenchmarkResult, Evaluation, Pair, RunResult, Unit};
 use step_engineer::report;
 use step_engineer::stats::Estimate;
 
@@ -46,7 +46,7 @@ fn render(criterion: &mut Criterion) {
     let pairs = vec![Pair { baseline: 100.0, candidate: 101.0, layout: 0 }; 8];
     let benchmark = |number| BenchmarkResult {
         id: format!("case/{number}"),
-        unit: "ns".to_owned(),
+        unit: Unit::Nanoseconds,
         baseline: 100.0,
         candidate: 101.0,
         pairs: pairs.clone(),

@@ -5,7 +5,7 @@
 
 use serde::Serialize;
 
-use crate::record::{Attempt, BenchmarkResult, RunResult, Verdict};
+use crate::record::{BenchmarkResult, CandidateSummary, RunResult, Unit, Verdict};
 use crate::report::evidence::Tone;
 use crate::units::{cost, percent, quantity};
 
@@ -139,10 +139,11 @@ struct AttemptMark {
 }
 
 /// The search's gain against time and, if it cost anything, against cost.
-pub fn progress(attempts: &[Attempt]) -> Vec<Progress> {
+pub fn progress(attempts: &[CandidateSummary]) -> Vec<Progress> {
     let seconds = attempts.iter().map(|attempt| attempt.elapsed_seconds).collect();
     let dollars = attempts.iter().map(|attempt| attempt.estimated_cost_usd).collect::<Option<_>>();
-    let over_time = gain_against("time", attempts, seconds, |value| quantity(value, "s"));
+    let over_time =
+        gain_against("time", attempts, seconds, |value| quantity(value, &Unit::Seconds));
     let over_cost =
         dollars.and_then(|spent| gain_against("cost", attempts, spent, |usd| cost(Some(usd))));
     over_time.into_iter().chain(over_cost).collect()
@@ -150,7 +151,7 @@ pub fn progress(attempts: &[Attempt]) -> Vec<Progress> {
 
 fn gain_against(
     against: &'static str,
-    attempts: &[Attempt],
+    attempts: &[CandidateSummary],
     spent: Vec<f64>,
     label: impl Fn(f64) -> String,
 ) -> Option<Progress> {
@@ -158,9 +159,10 @@ fn gain_against(
     if across.high == 0.0 {
         return None;
     }
-    let rejected = |attempt: &Attempt| attempt.verdict == Verdict::Rejected;
-    let gain =
-        |attempt: &Attempt| if rejected(attempt) { 0.0 } else { attempt.relative_improvement };
+    let rejected = |attempt: &CandidateSummary| attempt.verdict == Verdict::Rejected;
+    let gain = |attempt: &CandidateSummary| {
+        if rejected(attempt) { 0.0 } else { attempt.relative_improvement }
+    };
     let up = Scale::covering(attempts.iter().map(gain).chain([0.0]));
     let mut level = up.y(0.0);
     let mut best = vec![[across.x(0.0), level]];

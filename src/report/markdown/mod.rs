@@ -7,7 +7,7 @@ use escape::{code, prose, row};
 
 use super::evidence::{self, Figures, Item, Tone};
 use super::headline::verdict_and_reason;
-use crate::record::{BenchmarkResult, RunResult, Verdict};
+use crate::record::{BenchmarkResult, RunResult, Unit, Verdict};
 use crate::text::{plain, shorten, survives_copying};
 use crate::units::{counted, quantity};
 
@@ -165,7 +165,7 @@ impl Writer<'_> {
         self.block("### Accepted patch");
         let block = fenced("diff", patch);
         if block.len() > LONGEST_PATCH {
-            let size = quantity(patch.len() as f64, "bytes");
+            let size = quantity(patch.len() as f64, &Unit::Bytes);
             self.block(&format!("The patch is not shown: at {size} it is too large."));
         } else if !survives_copying(patch) {
             self.block(

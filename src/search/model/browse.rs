@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use regex::RegexBuilder;
 
-use crate::search::draft::{Draft, Refusal};
+use crate::search::draft::{Draft, Objection};
 use crate::search::feedback::rows;
 use crate::text::shorten;
 
@@ -37,7 +37,7 @@ pub(super) fn read(
     path: &str,
     start_line: Option<usize>,
     max_lines: Option<usize>,
-) -> Result<String, Refusal> {
+) -> Result<String, Objection> {
     let text = draft.text(path)?;
     let start = start_line.unwrap_or(1).saturating_sub(1);
     let total = text.lines().count();
@@ -65,7 +65,7 @@ pub(super) fn excerpt(path: &str, text: &str, range: Range<usize>, max_bytes: us
     format!("<file path=\"{path}\" lines=\"{first}-{end} of {total}\">\n{body}</file>\n")
 }
 
-pub(super) fn search(draft: &Draft, pattern: &str, prefix: &str) -> Result<String, Refusal> {
+pub(super) fn search(draft: &Draft, pattern: &str, prefix: &str) -> Result<String, Objection> {
     let regex = RegexBuilder::new(pattern).size_limit(1 << 20).build().map_err(|error| {
         shorten(&format!("the pattern is not a regular expression: {error}"), 600)
     })?;

@@ -44,6 +44,10 @@ impl Conversation {
         &self.messages
     }
 
+    pub fn is_unanswered(&self) -> bool {
+        self.messages.len() == HEAD
+    }
+
     /// The most input tokens that the next request can take.
     pub fn most_tokens(&self) -> u64 {
         self.bound

@@ -1,4 +1,4 @@
-//! One attempt's loop: ask the model, run its calls, and recover from replies that have none.
+//! One session's loop: ask the model, run its calls, and recover from replies that have none.
 
 use std::time::{Duration, Instant};
 
@@ -8,12 +8,13 @@ use super::conversation::Conversation;
 use super::tools::{self, Toolbox};
 use super::{ModelProposer, prompts};
 use crate::job::ReasoningEffort;
+use crate::note::Note;
 use crate::provider::{Finish, Message, Reply, Request, Tokens};
 use crate::record::StopReason;
 use crate::search::{Halt, Session};
 use crate::text::shorten;
 
-/// How many useless replies in a row get a nudge. The next one ends the attempt.
+/// How many useless replies in a row get a nudge. The next one ends the session.
 const MAX_NUDGES: u32 = 2;
 
 pub(super) struct Dialogue<'s, 'a> {
@@ -45,7 +46,7 @@ impl<'s, 'a> Dialogue<'s, 'a> {
         // The last edit is paid for, and only a measurement can make it count.
         let Toolbox { session, draft, .. } = self.toolbox;
         if !draft.edits.is_empty() {
-            session.measure_if_time_allows(&draft.edits)?;
+            session.measure_if_time_allows(&draft.edits, "")?;
         }
         Ok(reason)
     }
@@ -85,7 +86,10 @@ impl<'s, 'a> Dialogue<'s, 'a> {
                 let used = if error.maybe_billed { most } else { Tokens::default() };
                 ledger.settle(reservation, used, error.maybe_billed);
                 session.check_time()?;
-                session.search().events.note(&format!("the model request failed: {error}"));
+                Note::RequestFailed(error.to_string()).tell(session.search().events);
+                if self.conversation.is_unanswered() {
+                    self.toolbox.session.unanswered = Some(error.to_string());
+                }
                 Err(StopReason::ProviderError.into())
             }
         }
@@ -94,7 +98,7 @@ impl<'s, 'a> Dialogue<'s, 'a> {
     fn answer(&mut self, mut reply: Reply) -> Result<(), Halt> {
         let was_cut = reply.finish == Finish::OutputLimit;
         if reply.finish == Finish::ContentFilter {
-            self.toolbox.session.search().events.note("the provider's filter withheld a reply");
+            Note::ReplyFiltered.tell(self.toolbox.session.search().events);
             return Err(StopReason::ProviderError.into());
         }
         if was_cut {

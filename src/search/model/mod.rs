@@ -10,6 +10,7 @@ mod tools;
 use anyhow::Result;
 
 use super::{Halt, Proposer, Session};
+use crate::note::Note;
 use crate::provider::{Client, Endpoint};
 use crate::record::StopReason;
 use dialogue::Dialogue;
@@ -46,10 +47,7 @@ impl Proposer for ModelProposer {
 
     fn propose(&self, session: &mut Session) -> Result<StopReason, Halt> {
         if self.client.endpoint().price.is_none() && session.number == 0 {
-            session.search().events.note(
-                "the model's price is unknown, so cost is neither estimated nor capped, and only \
-                 the token limit bounds it; give --input-price and --output-price",
-            );
+            Note::UnknownPrice.tell(session.search().events);
         }
         Dialogue::open(self, session)?.run()
     }

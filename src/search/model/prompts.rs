@@ -25,7 +25,7 @@ fn render(template: &str, context: Value) -> Result<String> {
     Ok(environment.render_str(template, Serde(context))?)
 }
 
-/// The first user message. What differs between attempts and runs comes last, for the cache.
+/// The first user message. What differs between sessions and runs comes last, for the cache.
 pub(super) fn opening(toolbox: &Toolbox, source_bytes: usize) -> Result<String> {
     let Toolbox { session, draft, .. } = toolbox;
     let search = session.search();
@@ -63,7 +63,7 @@ pub(super) fn opening(toolbox: &Toolbox, source_bytes: usize) -> Result<String> 
         "tried": latest_tried(session, !search.briefing.tried.is_empty() || !draft.edits.is_empty()),
         "guidance": search.briefing.guidance,
         "attempt": session.number + 1,
-        "attempts": session.shared.attempts,
+        "attempts": session.shared.sessions,
         "budget_left": budget_left(session),
     });
     render(OPENING, context)

@@ -7,7 +7,7 @@ use super::{browse, prompts};
 use crate::job::Gate;
 use crate::provider::ToolCall;
 use crate::record::{EventKind, StopReason};
-use crate::search::draft::{Draft, Refusal, Replacement};
+use crate::search::draft::{Draft, Objection, Replacement};
 use crate::search::feedback;
 use crate::search::{Halt, Profile, Session};
 use crate::text::shorten;
@@ -31,7 +31,7 @@ enum Tool {
 }
 
 impl Tool {
-    fn parse(call: &ToolCall) -> Result<Self, Refusal> {
+    fn parse(call: &ToolCall) -> Result<Self, Objection> {
         let arguments = call
             .parse_arguments()
             .map_err(|error| format!("the arguments are not a JSON object: {error}"))?;
@@ -56,7 +56,7 @@ pub(super) fn is_well_formed(call: &ToolCall) -> bool {
 }
 
 /// What a tool answers. Either way the dialogue goes on.
-type Answer = Result<String, Refusal>;
+type Answer = Result<String, Objection>;
 
 pub(super) struct Toolbox<'s, 'a> {
     pub session: &'s mut Session<'a>,
@@ -67,7 +67,7 @@ pub(super) struct Toolbox<'s, 'a> {
 
 impl<'s, 'a> Toolbox<'s, 'a> {
     pub fn new(session: &'s mut Session<'a>) -> Self {
-        let draft = Draft::new(session.shared, session.search().briefing.start.clone());
+        let draft = Draft::new(session.shared, session.start.clone());
         Self { session, draft, edit_failed: false }
     }
 
@@ -96,19 +96,19 @@ impl<'s, 'a> Toolbox<'s, 'a> {
         let subject = tool.as_ref().map_or("", Tool::subject).to_owned();
         let answer = match tool {
             Ok(tool) => self.dispatch(tool),
-            Err(refusal) => {
+            Err(objection) => {
                 self.edit_failed |= ["edit_file", "write_file"].contains(&call.name.as_str());
-                Ok(Err(refusal))
+                Ok(Err(objection))
             }
         };
         let (ok, detail) = match &answer {
-            Ok(Err(refusal)) => (false, refusal.lines().next().unwrap_or_default()),
+            Ok(Err(objection)) => (false, objection.lines().next().unwrap_or_default()),
             Ok(Ok(_)) | Err(Halt::Stop(_)) => (true, subject.as_str()),
             Err(Halt::Error(_)) => (false, subject.as_str()),
         };
         let (name, detail) = (shorten(&call.name, 64), shorten(detail, 200));
         self.session.search().events.emit(EventKind::ToolCalled { name, ok, detail });
-        Ok(answer?.unwrap_or_else(|refusal| format!("error: {refusal}")))
+        Ok(answer?.unwrap_or_else(|objection| format!("error: {objection}")))
     }
 
     fn dispatch(&mut self, tool: Tool) -> Result<Answer, Halt> {
@@ -159,7 +159,7 @@ impl<'s, 'a> Toolbox<'s, 'a> {
         })
     }
 
-    fn edited(&mut self, path: &str, outcome: Result<(), Refusal>) -> Answer {
+    fn edited(&mut self, path: &str, outcome: Result<(), Objection>) -> Answer {
         self.edit_failed |= outcome.is_err();
         outcome.map(|()| format!("Changed {path}."))
     }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use step_engineer::record::Unit;
 use step_engineer::record::*;
 
 /// Text that means something in Markdown, HTML, XML, a terminal and an Actions log.
@@ -36,7 +37,7 @@ pub fn benchmark(id: &str, verdict: Verdict) -> BenchmarkResult {
     BenchmarkResult {
         id: id.to_owned(),
         target: "codec/encode".to_owned(),
-        unit: "ns".to_owned(),
+        unit: Unit::Nanoseconds,
         baseline,
         candidate,
         change,

@@ -1,18 +1,25 @@
-//! A lab that reads a candidate's score from its text, so that rules can be tested without timing.
+//! A lab that reads a candidate's speed from its text, so that rules can be tested without timing.
 //!
-//! The number after `COST: u32 = ` in `src/lib.rs` is the benchmark's figure. It starts at 100.
+//! The number after `COST: u32 = ` in `src/lib.rs` is the true figure of the first benchmark, and
+//! that after `COST_7: f64 = ` of benchmark 7. All start at 100. The real schedule measures them,
+//! on a seeded fake machine with noise.
 
+use std::ops::Range;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use step_engineer::Fault;
+use step_engineer::files::digest;
 use step_engineer::job::Job;
+use step_engineer::measure::{self, Draw, Nature, Plan, Reading, Sampler, Side};
 use step_engineer::record::{
-    BaselineFigure, BenchmarkResult, CheckResult, Evaluation, EventKind, RejectionKind, Verdict,
+    BaselineFigure, BenchmarkResult, CheckResult, Evaluation, EventKind, RejectionKind, Unit,
 };
 use step_engineer::search::{
-    Briefing, Edits, Fix, Lab, ModelProposer, Operator, Outcome, Profile, Proposer, Search,
+    Briefing, Edits, Fix, Lab, ModelProposer, Operator, Outcome, Patch, Profile, Proposer, Search,
 };
+use step_engineer::stats::Thresholds;
 use tokio_util::sync::CancellationToken;
 
 use crate::provider::scripted::{Received, ScriptedServer, Turn};
@@ -37,11 +44,12 @@ pub(crate) struct ScriptedLab {
     pub(crate) fixes: Vec<Fix>,
     pub(crate) briefing: Briefing,
     pub(crate) attempts: usize,
+    pub(crate) benchmarks: usize,
+    pub(crate) machine: Machine,
     pub(crate) time: Duration,
     pub(crate) operator: Option<Box<dyn Operator>>,
     pub(crate) cancel: CancellationToken,
     pub(crate) evaluated: Mutex<Vec<Edits>>,
-    pub(crate) saved: Mutex<Vec<f64>>,
     pub(crate) events: Mutex<Vec<EventKind>>,
 }
 
@@ -54,11 +62,12 @@ impl ScriptedLab {
             fixes: Vec::new(),
             briefing: Briefing::default(),
             attempts: 1,
+            benchmarks: 12,
+            machine: Machine { noise: 0.005, bursts: 0.0, seed: 1 },
             time: Duration::from_secs(600),
             operator: None,
             cancel: CancellationToken::new(),
             evaluated: Mutex::default(),
-            saved: Mutex::default(),
             events: Mutex::default(),
         };
         lab.with_file(LIB, &source(100)).with_file("benches/speed.rs", "fn the_benchmark() {}\n")
@@ -98,7 +107,42 @@ impl ScriptedLab {
 
     /// The cost of each candidate that was saved as the best.
     pub(crate) fn saved(&self) -> Vec<f64> {
-        self.saved.lock().unwrap().clone()
+        let events = self.events.lock().unwrap();
+        let cost = |event: &EventKind| match event {
+            EventKind::BestSaved { patch, .. } => number_after(patch, "COST: u32 = "),
+            _ => None,
+        };
+        events.iter().filter_map(cost).collect()
+    }
+
+    fn measure(
+        &self,
+        figure: BaselineFigure,
+        cost: f64,
+        rivals: &[BenchmarkResult],
+        mut random: fastrand::Rng,
+    ) -> BenchmarkResult {
+        let rival = rivals.iter().find(|rival| rival.id == figure.id);
+        let plan = Plan {
+            thresholds: Thresholds::of(&self.job),
+            suite_size: self.benchmarks,
+            min_pairs: 3,
+            time_limit: Duration::from_secs(10),
+            seed: random.u64(..),
+            rival_gain: Some(rival.map_or(0.0, BenchmarkResult::gain)),
+        };
+        let mut timer = Timer { machine: self.machine, cost, random, processes: 0 };
+        let found = measure::compare(&mut timer, &plan).unwrap();
+        BenchmarkResult {
+            id: figure.id,
+            target: figure.target,
+            baseline: found.baseline,
+            candidate: found.candidate,
+            change: found.change.estimate,
+            interval: found.change.interval,
+            verdict: found.verdict,
+            ..Default::default()
+        }
     }
 
     pub(crate) fn event_log(&self) -> String {
@@ -120,66 +164,125 @@ impl Lab for ScriptedLab {
     }
 
     fn baseline(&self) -> Vec<BaselineFigure> {
-        let (id, target, unit) = ("speed".to_owned(), "lab/speed".to_owned(), "ns".to_owned());
-        vec![BaselineFigure { id, target, unit, value: 100.0 }]
+        let figure = |number| BaselineFigure {
+            id: if number == 0 { "speed".to_owned() } else { format!("other {number}") },
+            target: "lab/speed".to_owned(),
+            unit: Unit::Nanoseconds,
+            value: 100.0,
+        };
+        (0..self.benchmarks).map(figure).collect()
     }
 
     fn benchmark_sources(&self) -> Vec<String> {
         vec!["benches/speed.rs".to_owned()]
     }
 
-    fn evaluate(&self, edits: &Edits, _: Instant) -> Result<Option<Evaluation>> {
+    fn patch(&self, edits: &Edits) -> Result<Patch> {
+        let text = edits.values().map(|file| String::from_utf8_lossy(file)).collect();
+        Ok(Patch { tree: digest(format!("{edits:?}")), text })
+    }
+
+    fn evaluate(
+        &self,
+        edits: &Edits,
+        rivals: &[BenchmarkResult],
+        _: Instant,
+    ) -> Result<Option<Evaluation>> {
         let text = String::from_utf8_lossy(edits.get(LIB).unwrap_or(&self.files[LIB]));
         anyhow::ensure!(!text.contains("BREAK_THE_LAB"), "the disk is full");
         if text.contains("OUTLAST_THE_DEADLINE") {
             return Ok(None);
         }
-        let mut evaluated = self.evaluated.lock().unwrap();
-        evaluated.push(edits.clone());
-        let mut evaluation = Evaluation { tree: evaluated.len().to_string(), ..Default::default() };
-        let digits = text.split_once("COST: u32 = ").and_then(|(_, rest)| rest.split_once(';'));
-        let Some(cost) = digits.and_then(|(digits, _)| digits.parse::<f64>().ok()) else {
-            evaluation.reject(RejectionKind::Build, "it does not build\nerror[E0425]: no COST");
-            return Ok(Some(evaluation));
+        self.evaluated.lock().unwrap().push(edits.clone());
+        let tree = self.patch(edits)?.tree;
+        let evaluation = match number_after(&text, "COST: u32 = ") {
+            None => Evaluation::rejected(
+                RejectionKind::Build,
+                "it does not build\nerror[E0425]: no COST",
+            ),
+            Some(0.0) => {
+                let output =
+                    "test fine ... ok\n".repeat(900) + "thread 'sums' panicked at a.rs:1:\nleft: 0";
+                let checks = vec![CheckResult { output, ..Default::default() }];
+                Evaluation {
+                    checks,
+                    ..Evaluation::rejected(RejectionKind::Check, "check `tests` failed")
+                }
+            }
+            Some(first) => {
+                let mut random = fastrand::Rng::with_seed(
+                    self.machine.seed ^ u64::from_str_radix(&tree[..16], 16)?,
+                );
+                let measure = |(number, figure)| {
+                    let cost =
+                        number_after(&text, &format!("COST_{number}: f64 = ")).unwrap_or(100.0);
+                    self.measure(
+                        figure,
+                        if number == 0 { first } else { cost },
+                        rivals,
+                        random.fork(),
+                    )
+                };
+                Evaluation::measured(self.baseline().into_iter().enumerate().map(measure).collect())
+            }
         };
-        if cost == 0.0 {
-            let output =
-                "test fine ... ok\n".repeat(900) + "thread 'sums' panicked at a.rs:1:\nleft: 0";
-            evaluation.checks.push(CheckResult { output, ..Default::default() });
-            evaluation.reject(RejectionKind::Check, "check `tests` failed");
-        }
-        let change = cost / 100.0 - 1.0;
-        evaluation.set_benchmarks(vec![BenchmarkResult {
-            id: "speed".to_owned(),
-            unit: "ns".to_owned(),
-            baseline: 100.0,
-            candidate: cost,
-            change,
-            interval: [change - 0.01, change + 0.01],
-            verdict: match cost {
-                ..97.0 => Verdict::Improved,
-                103.0.. => Verdict::Regressed,
-                _ => Verdict::Unchanged,
-            },
-            ..Default::default()
-        }]);
-        Ok(Some(evaluation))
+        Ok(Some(Evaluation { tree, ..evaluation }))
     }
 
-    fn save_best(&self, _: &Edits, evaluation: &Evaluation) -> Result<()> {
-        self.saved.lock().unwrap().push(evaluation.benchmarks[0].candidate);
-        Ok(())
-    }
-
-    fn lint(&self, edits: &Edits, _: &[&str], _: Instant) -> Result<Result<Vec<Fix>, String>> {
-        Ok(Ok(if edits.is_empty() { self.fixes.clone() } else { Vec::new() }))
+    fn lint(&self, edits: &Edits, _: &[&str], _: Instant) -> Result<Vec<Fix>, Fault> {
+        Ok(if edits.is_empty() { self.fixes.clone() } else { Vec::new() })
     }
 
     fn root_manifest(&self) -> Option<(String, String)> {
         Some(("Cargo.toml".to_owned(), "[workspace]\n".to_owned()))
     }
 
-    fn profile(&self, _: &Edits, _: Option<&str>, _: Instant) -> Result<Result<Profile, String>> {
-        Ok(self.profile.clone().ok_or("no profiler is installed".to_owned()))
+    fn profile(&self, _: &Edits, _: Option<&str>, _: Instant) -> Result<Profile, Fault> {
+        self.profile.clone().ok_or(Fault::Project("no profiler is installed".to_owned()))
+    }
+}
+
+fn number_after(text: &str, start: &str) -> Option<f64> {
+    text.split_once(start)?.1.split_once(';')?.0.parse().ok()
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Machine {
+    /// The standard deviation of one process's figure.
+    pub(crate) noise: f64,
+    /// The share of processes that a burst of load slows, by up to a half.
+    pub(crate) bursts: f64,
+    pub(crate) seed: u64,
+}
+
+/// One benchmark on a machine.
+struct Timer {
+    machine: Machine,
+    cost: f64,
+    random: fastrand::Rng,
+    processes: u32,
+}
+
+impl Sampler for Timer {
+    fn nature(&self) -> Nature {
+        Nature { is_time: true, varies_layout: true, is_native: true, has_long_runs: false }
+    }
+
+    fn prepare(&mut self, _: Range<usize>) -> Result<()> {
+        Ok(())
+    }
+
+    fn sample(&mut self, draw: Draw) -> Result<Reading> {
+        self.processes += 1;
+        let normal = (0..12).map(|_| self.random.f64()).sum::<f64>() - 6.0;
+        let burst =
+            if self.random.f64() < self.machine.bursts { self.random.f64() / 2.0 } else { 0.0 };
+        let truth = if draw.side == Side::Candidate { self.cost } else { 100.0 };
+        let value = truth * (1.0 + self.machine.noise * normal + burst);
+        Ok(Reading { value, claimed_seconds: value, wall_seconds: value, cpu_seconds: value })
+    }
+
+    fn elapsed(&self) -> Duration {
+        Duration::from_millis(30) * self.processes
     }
 }

@@ -1,7 +1,7 @@
 //! `clean`.
 
 use anyhow::Result;
-use step_engineer::record::Exit;
+use step_engineer::record::{Exit, Unit};
 use step_engineer::units::{counted, quantity};
 use step_engineer::workspace::Cache;
 
@@ -21,7 +21,8 @@ pub struct Args {
 pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
     let root = (!args.all).then(|| global.root()).transpose()?;
     let freed = Cache::from_environment()?.clean(root.as_deref())?;
-    terminal.status("Removed", &format!("{} of cached builds", quantity(freed as f64, "bytes")));
+    terminal
+        .status("Removed", &format!("{} of cached builds", quantity(freed as f64, &Unit::Bytes)));
     if args.runs {
         terminal.status("Removed", &counted(global.store()?.remove_ended()?, "run"));
     }

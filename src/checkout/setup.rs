@@ -1,18 +1,15 @@
-//! What stays the same for every evaluation of a run.
+//! What stays the same for a whole run.
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::Workbench;
-use crate::cargo::{Build, Scope};
+use crate::cargo::Scope;
 use crate::failure::Failure;
-use crate::guard::Author;
-use crate::job::{Direction, Job};
-use crate::record::{Evaluation, EventKind, EventSink, Shard};
-use crate::stats::Thresholds;
+use crate::job::Job;
+use crate::process::MachineLock;
+use crate::record::EventSink;
 use crate::workspace::{CacheSlot, Source};
 
 #[derive(Clone, Copy)]
@@ -23,12 +20,10 @@ pub struct Setup<'a> {
     /// The job's folder, relative to the source's root.
     pub folder: &'a Path,
     pub scope: &'a Scope,
-    pub author: Author,
     /// The commit that the baseline came from, if it is not the working tree.
     pub base_commit: Option<&'a str>,
-    pub shard: Option<Shard>,
-    /// Times identical executables all the same.
-    pub measures_noise: bool,
+    /// Whether some of the project's files are kept out of the baseline's tree.
+    pub withholds: bool,
     pub offline: bool,
     pub secrets: &'a [String],
     pub events: &'a dyn EventSink,
@@ -36,36 +31,27 @@ pub struct Setup<'a> {
 }
 
 impl Setup<'_> {
-    pub(super) fn withholds(&self) -> bool {
-        self.author == Author::Proposer && !self.job.final_only_files.is_empty()
+    /// Waits until no run measures. Holding one of the machine's locks while taking another can block for ever.
+    pub fn wait_to_build(&self) -> Result<MachineLock> {
+        MachineLock::for_building(self.cancel, self.events)
     }
 
-    /// Builds at `bench`, and charges the work to `evaluation`.
-    pub(super) fn build(
-        &self,
-        bench: &Workbench,
-        arguments: &[String],
-        evaluation: &mut Evaluation,
-    ) -> Result<Build> {
-        let (started, project) = (Instant::now(), bench.cargo()?);
-        let total = project.metadata.packages.len() as u64;
-        let progress = |done: u64| {
-            self.events.emit(EventKind::Progress {
-                task: "compiling".to_owned(),
-                done,
-                total: total.max(done + 1),
-            })
-        };
-        let build = bench.site.build_with(project, arguments, |_| {}, &progress)?;
-        evaluation.timings.build_seconds += started.elapsed().as_secs_f64();
-        evaluation.recompiled.extend(build.iter().flat_map(|built| built.recompiled.clone()));
-        evaluation.recompiled.sort();
-        evaluation.recompiled.dedup();
-        Ok(build)
+    /// Waits likewise, and then says what the run does.
+    pub fn start_building(&self, verb: &str, what: &str) -> Result<MachineLock> {
+        let lock = self.wait_to_build()?;
+        self.events.status(verb, what);
+        Ok(lock)
+    }
+
+    /// Waits until no other run builds or measures.
+    pub fn start_measuring(&self, what: &str) -> Result<MachineLock> {
+        let lock = MachineLock::for_measuring(self.cancel, self.events)?;
+        self.events.status("Measuring", what);
+        Ok(lock)
     }
 
     /// The error for a baseline on which `command` failed with `output`.
-    pub(super) fn broken(&self, what: &str, command: &str, output: &str) -> anyhow::Error {
+    pub fn broken(&self, what: &str, command: &str, output: &str) -> anyhow::Error {
         let folder = shlex::try_quote(&self.source.root.join(self.folder).to_string_lossy())
             .map(String::from)
             .unwrap_or_default();
@@ -98,19 +84,5 @@ impl Setup<'_> {
                 "\nhelp: if a submodule is empty, run `git submodule update --init --recursive`";
         }
         Failure::BrokenBaseline(message).into()
-    }
-
-    pub(super) fn thresholds(&self) -> Thresholds {
-        let job = self.job;
-        Thresholds {
-            improvement: job.minimum_relative_improvement,
-            regression: job.regression_threshold,
-            higher_is_better: job.direction == Direction::Maximize,
-        }
-    }
-
-    /// Shards share one run of the checks.
-    pub(super) fn runs_checks(&self) -> bool {
-        self.shard.is_none_or(|shard| shard.index == 1) && !self.measures_noise
     }
 }

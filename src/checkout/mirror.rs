@@ -1,16 +1,14 @@
 //! Puts a copy of the project at its own absolute path beneath a private folder, so that relative
 //! paths which leave the project can be given meaning with links. A link grants nothing in the sandbox.
 
-use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use fs_err as fs;
+use fs_err::os::unix::fs::symlink;
 
-use super::config::Config;
-use super::toolchain::cargo_home;
+use crate::cargo::{Config, cargo_home};
 
-#[derive(Clone)]
 pub struct Mirror {
     folder: PathBuf,
     source_root: PathBuf,

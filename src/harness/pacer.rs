@@ -2,6 +2,7 @@
 
 use super::{Cost, Invocation, Metrics, Observation, Pace, only};
 use crate::process::Finished;
+use crate::record::Unit;
 use crate::stats::median;
 
 /// A sample that had less of the processor than this, and never blocked, was held up by other work.
@@ -74,7 +75,7 @@ pub fn observe(finished: &Finished, pace: Option<Pace>) -> Result<Observation, S
         return Err("claimed more time than its process took".to_owned());
     }
     let samples = if pace.is_some() { &all[..] } else { &all[all.len() - 1..] };
-    let is_time = unit == "ns";
+    let is_time = unit == Unit::Nanoseconds;
     // Timed code that was held up took no more than the sample's CPU time. A figure beyond the
     // wall time is simulated, and nothing holds it up.
     let was_held_up =
@@ -115,14 +116,14 @@ pub fn observe(finished: &Finished, pace: Option<Pace>) -> Result<Observation, S
     Ok(observation)
 }
 
-fn read_samples(line: &str) -> Option<(String, u64, Vec<Sample>)> {
+fn read_samples(line: &str) -> Option<(Unit, u64, Vec<Sample>)> {
     let mut words = line.splitn(3, ' ');
     let (unit, peak) = (decode(words.next()?)?, words.next()?.parse().ok()?);
     let samples: Vec<Sample> = serde_json::from_str(words.next()?).ok()?;
     let is_sound = |sample: &Sample| {
         sample.iterations >= 1.0 && sample.value >= 0.0 && sample.wall >= 0.0 && sample.cpu >= 0.0
     };
-    (!samples.is_empty() && samples.iter().all(is_sound)).then_some((unit, peak, samples))
+    (!samples.is_empty() && samples.iter().all(is_sound)).then_some((unit.into(), peak, samples))
 }
 
 /// Separates the cost of an iteration from that of the set-up, by the first and last samples of a calibration.

@@ -1,17 +1,16 @@
-//! Prepares copies of the harness crates with the pacer in them. The rustc wrapper compiles the
+//! Prepares copies of the harness crates with the pacer in them. The shim compiles the
 //! copies in their place. The project's benchmarks and its lock file stay as they are.
 //!
 //! Flags would not do: criterion lets a group override them and counts whole seconds before 0.4,
 //! and libtest and bencher have none.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use cargo_metadata::Package;
+use fs_err as fs;
 
-use super::stand_in;
-use crate::cargo::{Project, Site};
+use crate::cargo::Project;
 use crate::files::remove_all;
 
 pub(super) const PACER: &str = include_str!("../../templates/harness/pacer.rs");
@@ -93,35 +92,22 @@ const HOOKS: &[Hook] = &[
 
 /// Everything here that goes into builds.
 pub fn recipe() -> String {
-    [PACER, stand_in::SOURCE].into_iter().chain(HOOKS.iter().map(|hook| hook.text)).collect()
+    [PACER].into_iter().chain(HOOKS.iter().map(|hook| hook.text)).collect()
 }
 
-/// Makes what the builds of `project` need. Call it before the first of them.
-pub fn prepare(site: &Site, project: &Project) -> Result<()> {
-    let tools = &site.environment().tools;
+/// Copies each harness that `project` depends on into `tools`, unless it is there.
+pub fn copy_harnesses(project: &Project, tools: &Path) -> Result<()> {
     // Only a downloaded crate is sure to stay as it was when it was copied.
     for package in project.metadata.packages.iter().filter(|package| package.source.is_some()) {
         let copy = tools.join("paced").join(format!("{}-{}", package.name, package.version));
-        if let Some(hook) = HOOKS
-            .iter()
-            .find(|hook| hook.packages.contains(&package.name.as_str()) && !copy.exists())
+        let hook = HOOKS.iter().find(|hook| hook.packages.contains(&package.name.as_str()));
+        if let Some(hook) = hook
+            && !copy.exists()
         {
             copy_with_hook(package, hook, &copy)?;
         }
     }
-    let targets = project.bench_targets();
-    fs::create_dir_all(tools.join("benched"))?;
-    for bench in &targets {
-        fs::write(
-            tools.join("benched").join(format!(
-                "{}.{}",
-                bench.package.name,
-                bench.target.name.replace('-', "_")
-            )),
-            "",
-        )?;
-    }
-    if targets.is_empty() { Ok(()) } else { stand_in::build(site, &tools.join("libtest")) }
+    Ok(())
 }
 
 fn copy_with_hook(package: &Package, hook: &Hook, copy: &Path) -> Result<()> {

@@ -1,0 +1,218 @@
+//! One tree in one role's folder, and how a command runs there.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use fs_err as fs;
+use git2::Oid;
+
+use super::build_dir::{BuildDir, Written};
+use super::full_disk::ran_out_of_disk;
+use super::{Access, Environment, Flavour, Step};
+use crate::cargo::Project;
+use crate::failure::Failure;
+use crate::process::{self, Ending, Finished, Limits};
+use crate::sandbox::{self, Policy};
+
+/// The search's deadline passed in the middle of a command.
+#[derive(Debug, thiserror::Error)]
+#[error("the time budget ran out")]
+pub struct OutOfTime;
+
+/// A tree that is ready to build and run. It is good until its role's folder shows another.
+#[derive(Clone)]
+pub struct Checkout {
+    pub tree: Oid,
+    pub environment: Arc<Environment>,
+    /// `None` for a job whose folder has no Cargo.toml.
+    pub project: Option<Arc<Project>>,
+    /// Commands stop with [`OutOfTime`] at this moment.
+    pub deadline: Option<Instant>,
+    pub(super) flavour: Flavour,
+    pub(super) dir: Arc<BuildDir>,
+    pub(super) written: Arc<Written>,
+}
+
+impl Checkout {
+    /// The same files, with builds of another flavour.
+    pub fn with_flavour(&self, flavour: Flavour) -> Self {
+        Self { flavour, ..self.clone() }
+    }
+
+    /// The same files, with another deadline.
+    pub fn until(&self, deadline: Option<Instant>) -> Self {
+        Self { deadline, ..self.clone() }
+    }
+
+    pub fn cargo(&self) -> Result<&Project> {
+        self.project.as_deref().ok_or_else(|| {
+            Failure::usage(
+                "the job's folder has no Cargo.toml; pass `--manifest-path`, or give the job `checks` and a benchmark with `argv`",
+            )
+        })
+    }
+
+    /// The root of the project's copy.
+    pub fn root(&self) -> &Path {
+        self.dir.root()
+    }
+
+    /// The job's folder in the copy.
+    pub fn job_folder(&self) -> PathBuf {
+        self.root().join(&self.environment.job_folder).components().collect()
+    }
+
+    /// A file that lasts as long as the builds do, and that project code cannot reach.
+    pub fn record(&self, name: &str) -> PathBuf {
+        self.dir.record(name)
+    }
+
+    /// Replaces `{python}`, `{workspace}` and `{scratch}`.
+    pub fn expand(&self, argv: &[String]) -> Vec<String> {
+        let values = [
+            ("{python}", self.environment.python.clone().unwrap_or_default()),
+            ("{workspace}", self.job_folder()),
+            ("{scratch}", self.dir.scratch()),
+        ];
+        let expand = |(index, word): (usize, &String)| {
+            // Many systems have only `python3`.
+            let word = if index == 0 && word == "python" { "{python}" } else { word };
+            values.iter().fold(word.to_owned(), |word, (name, value)| {
+                word.replace(name, &value.to_string_lossy())
+            })
+        };
+        argv.iter().enumerate().map(expand).collect()
+    }
+
+    /// Runs `step` in the sandbox, and then removes what it left behind.
+    pub fn run(&self, step: &Step) -> Result<Finished> {
+        self.run_watched(step, &|_| {})
+    }
+
+    pub(super) fn run_watched(&self, step: &Step, on_stdout: &dyn Fn(&[u8])) -> Result<Finished> {
+        let writes_tree = !self.environment.writable.is_empty();
+        self.dir.keeping_clean(step.access, writes_tree, || self.run_beside_others(step, on_stdout))
+    }
+
+    /// Runs `step` with no cleaning before or after.
+    pub(super) fn run_beside_others(
+        &self,
+        step: &Step,
+        on_stdout: &dyn Fn(&[u8]),
+    ) -> Result<Finished> {
+        let (environment, policy) = (&self.environment, self.policy(step)?);
+        let folder = match &step.folder {
+            Some(folder) => self.root().join(folder),
+            None => self.job_folder(),
+        };
+        let Ok(program) = which::which_in(&step.argv[0], policy.env.get("PATH"), &folder) else {
+            let name = step.argv[0].display();
+            return Err(Failure::usage(format!(
+                "found no program `{name}` that the sandbox can run; install it, make it executable, or correct `argv`"
+            )));
+        };
+        let mut command = policy.command(&program)?;
+        command.args(&step.argv[1..]).current_dir(folder);
+        if let Some(input) = &step.input {
+            command.stdin(fs::File::open(input)?.into_file());
+        }
+        let time_left = self
+            .deadline
+            .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+        let limits = Limits {
+            timeout: step.timeout.min(time_left),
+            memory_bytes: match step.access {
+                Access::Build => process::physical_memory(),
+                Access::Check | Access::Run => environment.memory_bytes,
+            },
+            scratch: policy.max_file_bytes.map(|bytes| (self.dir.scratch(), bytes)),
+            merge_output: step.merge_output,
+        };
+        let finished = process::run(command, &limits, &environment.cancel, on_stdout)?;
+        tracing::trace!(command_seconds = finished.wall.as_secs_f64(), "ran");
+        if matches!(finished.ending, Ending::TimedOut(_)) && time_left < step.timeout {
+            return Err(OutOfTime.into());
+        }
+        // A full disk is the machine's fault, and must not become a verdict on the project.
+        anyhow::ensure!(
+            !ran_out_of_disk(&finished, self.root()),
+            "the disk that holds {} is full; free some space, or run `cargo step-engineer clean`",
+            self.dir.target().display()
+        );
+        let redact = |text: String| {
+            environment.secrets.iter().fold(text, |text, secret| text.replace(secret, "[redacted]"))
+        };
+        Ok(Finished {
+            stdout: redact(finished.stdout),
+            stderr: redact(finished.stderr),
+            ..finished
+        })
+    }
+
+    fn policy(&self, step: &Step) -> Result<Policy> {
+        let (target, scratch) = (self.dir.target(), self.dir.scratch());
+        let mut policy = self.flavour.policy(&self.environment)?;
+        policy.read.extend([self.root().to_owned(), target.clone()]);
+        policy.read.extend_from_slice(&step.read);
+        policy.write.extend_from_slice(&step.write);
+        policy.write.extend(self.writable_folders()?);
+        if step.access == Access::Run {
+            policy.write.push(scratch.clone());
+        } else {
+            policy.write.push(target.clone());
+            policy.env.insert("STEP_ENGINEER_BENCH_TARGETS".to_owned(), self.bench_crates().into());
+        }
+        if step.access != Access::Build {
+            policy.max_file_bytes = Some(self.environment.scratch_bytes);
+        }
+        for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
+            policy.env.insert(name.to_owned(), target.clone().into());
+        }
+        for name in ["HOME", "TMPDIR", "CRITERION_HOME", "GUNGRAUN_HOME"] {
+            policy.env.insert(name.to_owned(), scratch.clone().into());
+        }
+        policy.env.extend(step.env.clone());
+        Ok(policy)
+    }
+
+    /// The job's `sandbox.write`, in this copy.
+    fn writable_folders(&self) -> Result<Vec<PathBuf>> {
+        let mut folders = Vec::new();
+        for folder in &self.environment.writable {
+            let folder = self.job_folder().join(folder);
+            // A link that a change adds must not carry the grant out of the copy.
+            if folder.ancestors().take_while(|above| *above != self.root()).any(Path::is_symlink) {
+                continue;
+            }
+            if !folder.exists() {
+                fs::create_dir_all(&folder)?;
+            }
+            folders.push(folder);
+        }
+        Ok(folders)
+    }
+
+    /// The crates that the shim lets use `#[bench]`, each as `package.crate`.
+    fn bench_crates(&self) -> String {
+        let targets = self.project.iter().flat_map(|project| &project.bench_targets);
+        let names = targets.map(|it| format!("{}.{}", it.package, it.name.replace('-', "_")));
+        Vec::from_iter(names).join(" ")
+    }
+
+    /// What project code may do when it runs.
+    pub(super) fn running_policy(&self) -> Result<Policy> {
+        self.policy(&Step::new([""], Access::Run))
+    }
+
+    /// `output` with the copy's paths made relative, and with help if the sandbox caused the failure.
+    pub fn explain(&self, output: &str) -> String {
+        let advice = self.running_policy().ok().and_then(|policy| sandbox::advice(output, &policy));
+        let output = process::excerpt(&output.replace(&format!("{}/", self.root().display()), ""));
+        match advice {
+            Some(advice) => format!("{output}\nhelp: {advice}"),
+            None => output,
+        }
+    }
+}

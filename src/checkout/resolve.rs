@@ -1,0 +1,120 @@
+//! Asks cargo for a tree's packages, and has it download their dependencies.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use fs_err as fs;
+use regex::Regex;
+
+use super::{Checkout, Setup};
+use crate::cargo::Project;
+use crate::failure::{Failure, Fault};
+use crate::files::remove_all;
+use crate::process::{self, Finished, Limits};
+
+const FETCH_TIMEOUT: Duration = Duration::from_secs(1800);
+const NETWORK_FAILURES: &[&str] =
+    &["failed to download", "failed to update", "failed to fetch", "--offline"];
+
+/// Resolves and downloads the dependencies of `checkout`. This needs the network, so it is the one
+/// cargo command outside the sandbox. It runs no project code, and takes cargo's settings from the
+/// baseline's copy in `trusted_folder`.
+pub fn resolve(
+    setup: &Setup,
+    checkout: &Checkout,
+    trusted_folder: &Path,
+) -> Result<Project, Fault> {
+    remove_escaping_lock_files(checkout)?;
+    let mut finished = metadata(setup, checkout, trusted_folder)?;
+    if !finished.succeeded() && finished.stderr.contains("No such file or directory") {
+        checkout.dir.mirror.link_neighbours()?;
+        finished = metadata(setup, checkout, trusted_folder)?;
+    }
+    if !finished.succeeded() {
+        return Err(blame(checkout, trusted_folder, finished));
+    }
+    let metadata =
+        serde_json::from_str(&finished.stdout).context("could not read `cargo metadata`")?;
+    let project = Project::new(metadata, checkout.root(), setup.scope)?;
+    let original = &setup.source.root;
+    let mut outside = project.outside_folders.iter();
+    if let Some(live) = outside.find(|it| it.starts_with(original) || original.starts_with(it)) {
+        return Err(Fault::Tool(Failure::usage(format!(
+            "a dependency reaches {} by an absolute path or a link, so both sides would build the same files; name it by a relative path",
+            live.display()
+        ))));
+    }
+    Ok(project)
+}
+
+/// Cargo writes the lock file from outside the sandbox, and must not be led out of the copy.
+fn remove_escaping_lock_files(checkout: &Checkout) -> Result<()> {
+    let (root, job_folder) = (checkout.root(), checkout.job_folder());
+    for folder in job_folder.ancestors().take_while(|folder| folder.starts_with(root)) {
+        let lock = folder.join("Cargo.lock");
+        if lock.is_symlink() && !lock.canonicalize().is_ok_and(|real| real.starts_with(root)) {
+            remove_all(&lock)?;
+        }
+    }
+    Ok(())
+}
+
+fn blame(checkout: &Checkout, trusted_folder: &Path, finished: Finished) -> Fault {
+    let is_in_copy = |path: &str| {
+        trusted_folder.join(path).canonicalize().is_ok_and(|file| file.starts_with(checkout.root()))
+    };
+    let stderr = without_quotes(&finished.stderr, is_in_copy);
+    if NETWORK_FAILURES.iter().any(|sign| stderr.contains(sign)) {
+        return Fault::Tool(anyhow::anyhow!(
+            "could not download the dependencies; run `cargo fetch` with a network\n{}",
+            checkout.explain(&stderr)
+        ));
+    }
+    Fault::Project(checkout.explain(&Finished { stderr, ..finished }.account()))
+}
+
+/// Cargo quotes the line of a manifest that it cannot read, and a link can make any file a manifest.
+fn without_quotes(complaint: &str, may_quote: impl Fn(&str) -> bool) -> String {
+    let place = Regex::new(r"^\s*--> (.+):\d+:\d+$").expect("a valid pattern");
+    let quote = Regex::new(r"^[\s\d]*\|").expect("a valid pattern");
+    let mut is_allowed = false;
+    let kept = complaint.lines().filter(|line| {
+        if let Some(found) = place.captures(line) {
+            is_allowed = may_quote(&found[1]);
+        }
+        let is_quote = quote.is_match(line);
+        // A permission ends with its quote.
+        is_allowed &= is_quote || place.is_match(line);
+        is_allowed || !is_quote
+    });
+    kept.collect::<Vec<_>>().join("\n")
+}
+
+fn metadata(setup: &Setup, checkout: &Checkout, trusted_folder: &Path) -> Result<Finished> {
+    let environment = &checkout.environment;
+    let toolchain = environment.rust()?;
+    let mut command = process::trusted_command(&toolchain.cargo);
+    // All features, so that a check may turn on any of them without the network.
+    command.args([
+        "metadata",
+        "--format-version=1",
+        "--all-features",
+        "--color=never",
+        "--filter-platform",
+        toolchain.host(),
+    ]);
+    command.args(environment.target.iter().flat_map(|target| ["--filter-platform", target]));
+    if setup.offline {
+        command.arg("--offline");
+    }
+    command.arg("--manifest-path").arg(checkout.job_folder().join("Cargo.toml"));
+    command.current_dir(trusted_folder).env("RUSTC", &toolchain.rustc);
+    // A project's wrapper must not run here. An empty one would do, but cargo then remembers nothing.
+    command.env("RUSTC_WRAPPER", "/usr/bin/env").env("RUSTC_WORKSPACE_WRAPPER", "/usr/bin/env");
+    // Cargo remembers here what it asked rustc. It must not trust a folder that builds can write.
+    let memory = environment.tools.join("metadata");
+    fs::create_dir_all(&memory)?;
+    command.env("CARGO_TARGET_DIR", &memory).env("CARGO_BUILD_BUILD_DIR", &memory);
+    process::run(command, &Limits::timeout(FETCH_TIMEOUT), setup.cancel, &|_| {})
+}

@@ -1,0 +1,51 @@
+//! One command to run in a checkout.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// A limit derived from the baseline's build time would be flaky.
+const BUILD_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// What a command may write, beside its scratch folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// The build folder, to keep. Only compilers and build scripts run this way.
+    Build,
+    /// The build folder, which is swept afterwards.
+    Check,
+    /// Nothing.
+    Run,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub argv: Vec<OsString>,
+    /// The working folder, relative to the copy's root. By default, the job's folder.
+    pub folder: Option<PathBuf>,
+    pub env: BTreeMap<String, OsString>,
+    /// The file that is its standard input.
+    pub input: Option<PathBuf>,
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    pub access: Access,
+    pub timeout: Duration,
+    pub merge_output: bool,
+}
+
+impl Step {
+    pub fn new(argv: impl IntoIterator<Item = impl Into<OsString>>, access: Access) -> Self {
+        Self {
+            argv: argv.into_iter().map(Into::into).collect(),
+            folder: None,
+            env: BTreeMap::new(),
+            input: None,
+            read: Vec::new(),
+            write: Vec::new(),
+            access,
+            timeout: BUILD_TIMEOUT,
+            merge_output: false,
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! The baseline's files, as a proposer may see and change them.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, ensure};
+use git2::Oid;
+
+use crate::checkout::Setup;
+use crate::evaluate::Baseline;
+use crate::failure::Failure;
+use crate::guard;
+use crate::job::Globs;
+use crate::workspace::Trees;
+
+/// Paths here start from the job's folder.
+pub struct Files<'a> {
+    pub visible: BTreeSet<String>,
+    setup: Setup<'a>,
+    trees: Mutex<Trees>,
+    baseline: Oid,
+    editable: Globs,
+    withheld: Globs,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(baseline: &Baseline<'a>) -> Result<Self> {
+        let (setup, tree, trees) =
+            (baseline.setup, baseline.checkout.tree, baseline.setup.slot.trees()?);
+        let is_shown = |path: &&String| {
+            !guard::is_credential(path)
+                && trees.entry(tree, Path::new(path)).is_some_and(|entry| !entry.is_link())
+        };
+        let visible = baseline
+            .paths
+            .iter()
+            .filter(is_shown)
+            .filter_map(|path| in_job(&setup, path))
+            .collect();
+        let patterns = match (&setup.job.editable_files[..], &baseline.checkout.project) {
+            ([], Some(project)) => {
+                let folders =
+                    project.source_paths().into_iter().filter_map(|it| in_job(&setup, it));
+                let sources =
+                    folders.map(|folder| Path::new(&globset::escape(&folder)).join("**/*.rs"));
+                sources.map(|pattern| pattern.to_string_lossy().into_owned()).collect()
+            }
+            (named, _) => named.to_vec(),
+        };
+        let files = Self {
+            visible,
+            setup,
+            trees: Mutex::new(trees),
+            baseline: tree,
+            editable: Globs::new(Path::new(""), &patterns)?,
+            withheld: Globs::new(setup.folder, &setup.job.final_only_files)?,
+        };
+        if !files.visible.iter().any(|path| files.may_edit(path).is_ok()) {
+            return Err(Failure::usage(
+                "`editable_files` matches no file that may be edited; name the sources to change. Manifests, tests and benchmarks are protected",
+            ));
+        }
+        Ok(files)
+    }
+
+    pub fn trees(&self) -> MutexGuard<'_, Trees> {
+        self.trees.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn read(&self, path: &str) -> Result<Vec<u8>> {
+        ensure!(self.visible.contains(path), "there is no file {path}");
+        let bytes = self
+            .trees()
+            .read(self.baseline, &self.setup.folder.join(path))
+            .with_context(|| format!("there is no file {path}"))?;
+        let text = String::from_utf8_lossy(&bytes);
+        ensure!(
+            !self.setup.secrets.iter().any(|secret| text.contains(secret)),
+            "{path} holds a key, so it is not shown"
+        );
+        Ok(bytes)
+    }
+
+    pub fn may_edit(&self, path: &str) -> Result<(), String> {
+        let full = self.setup.folder.join(path);
+        if path.chars().any(char::is_control)
+            || !Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+        {
+            return Err("give a plain path inside the project".to_owned());
+        }
+        if let Some(reason) = guard::protected(&full.to_string_lossy()) {
+            return Err(reason.to_owned());
+        }
+        let trees = self.trees();
+        let is_link = trees.entry(self.baseline, &full).is_some_and(|entry| entry.is_link());
+        let is_beneath_a_file =
+            full.ancestors().skip(1).any(|above| trees.entry(self.baseline, above).is_some());
+        let folder = format!("{path}/");
+        let is_folder = self
+            .visible
+            .range(folder.clone()..)
+            .next()
+            .is_some_and(|next| next.starts_with(&folder));
+        // A withheld path gets the same answer as any other, so that the answer does not reveal it.
+        if !self.editable.matches(path)
+            || self.withheld.matches(&full)
+            || is_link
+            || is_beneath_a_file
+            || is_folder
+        {
+            return Err("it is not among the job's `editable_files`".to_owned());
+        }
+        Ok(())
+    }
+}
+
+/// `path` of the tree, if it is in the job's folder.
+pub fn in_job(setup: &Setup, path: impl AsRef<Path>) -> Option<String> {
+    Some(path.as_ref().strip_prefix(setup.folder).ok()?.to_str()?.to_owned())
+}

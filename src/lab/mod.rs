@@ -1,0 +1,186 @@
+//! The harness, as a proposer sees it.
+
+mod files;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use anyhow::Result;
+use git2::Oid;
+
+use self::files::{Files, in_job};
+use crate::checkout::{Checkout, OutOfTime, Role};
+use crate::evaluate::{Baseline, audit_candidate, evaluate_proposal};
+use crate::failure::{Failure, Fault};
+use crate::job::paths::{from_job, in_tree};
+use crate::record::{BaselineFigure, BenchmarkResult, Evaluation};
+use crate::search::{Edits, Fix, Lab, Patch, Profile};
+use crate::workspace::{Trees, Updates};
+use crate::{profile, rust_tools};
+
+pub struct ProjectLab<'a> {
+    baseline: &'a Baseline<'a>,
+    figures: Vec<BaselineFigure>,
+    files: Files<'a>,
+    /// Held while a command may run, since the sessions share one candidate's folder.
+    turn: Mutex<()>,
+}
+
+/// The tree `baseline` with `edits` made. Their paths start from `job_folder`.
+fn tree_of(trees: &Trees, baseline: Oid, job_folder: &Path, edits: &Edits) -> Result<Oid> {
+    let store = |(path, contents): (&String, &Vec<u8>)| {
+        let path = in_tree(job_folder, path);
+        let entry = trees.store(contents, trees.entry(baseline, &path))?;
+        Ok((path, Some(entry)))
+    };
+    trees.update(baseline, &edits.iter().map(store).collect::<Result<Updates>>()?)
+}
+
+pub fn patch_of(trees: &Trees, baseline: Oid, job_folder: &Path, edits: &Edits) -> Result<Patch> {
+    let tree = tree_of(trees, baseline, job_folder, edits)?;
+    Ok(Patch { tree: tree.to_string(), text: trees.patch(baseline, tree)? })
+}
+
+/// `None` if the search's deadline cut the work short.
+fn in_time<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.is::<OutOfTime>() => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+impl<'a> ProjectLab<'a> {
+    pub fn new(baseline: &'a Baseline<'a>, figures: Vec<BaselineFigure>) -> Result<Self> {
+        Ok(Self { baseline, figures, files: Files::new(baseline)?, turn: Mutex::default() })
+    }
+
+    pub fn tree_of(&self, edits: &Edits) -> Result<Oid> {
+        tree_of(&self.files.trees(), self.baseline.checkout.tree, self.baseline.setup.folder, edits)
+    }
+
+    /// Refuses edits from an earlier run that the job, as it is now, would not let a proposer make.
+    pub fn admit(&self, edits: &Edits) -> Result<()> {
+        // The guard rules judge a change to the manifest.
+        let manifest = self.root_manifest().map(|(path, _)| path);
+        for path in edits.keys().filter(|path| Some(*path) != manifest.as_ref()) {
+            self.may_edit(path).map_err(|why| {
+                Failure::usage(format!(
+                    "a saved candidate changes {path}, but {why}; run `optimize` afresh"
+                ))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn take_turn(&self) -> MutexGuard<'_, ()> {
+        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs a tool on a candidate. Running out of time is one more reason for it to give nothing.
+    fn inspect<T>(
+        &self,
+        edits: &Edits,
+        deadline: Instant,
+        tool: impl FnOnce(&Checkout) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let (tree, _turn) = (self.tree_of(edits)?, self.take_turn());
+        let _building = self.baseline.setup.wait_to_build()?;
+        match tool(&self.baseline.check_out(Role::Candidate, tree)?.until(Some(deadline))) {
+            Err(Fault::Tool(error)) if error.is::<OutOfTime>() => {
+                Err(Fault::Project("it ran out of time".to_owned()))
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+impl Lab for ProjectLab<'_> {
+    fn files(&self) -> Vec<String> {
+        self.files.visible.iter().cloned().collect()
+    }
+
+    fn read(&self, path: &str) -> Result<Vec<u8>> {
+        self.files.read(path)
+    }
+
+    fn may_edit(&self, path: &str) -> Result<(), String> {
+        self.files.may_edit(path)
+    }
+
+    fn baseline(&self) -> Vec<BaselineFigure> {
+        self.figures.clone()
+    }
+
+    fn benchmark_sources(&self) -> Vec<String> {
+        let programs = self.baseline.suite.programs.iter().filter(|program| !program.is_inline);
+        let sources = programs.flat_map(|program| &program.sources);
+        let sources: BTreeSet<String> =
+            sources.filter_map(|it| in_job(&self.baseline.setup, it)).collect();
+        sources.intersection(&self.files.visible).cloned().collect()
+    }
+
+    fn patch(&self, edits: &Edits) -> Result<Patch> {
+        patch_of(
+            &self.files.trees(),
+            self.baseline.checkout.tree,
+            self.baseline.setup.folder,
+            edits,
+        )
+    }
+
+    fn evaluate(
+        &self,
+        edits: &Edits,
+        rivals: &[BenchmarkResult],
+        deadline: Instant,
+    ) -> Result<Option<Evaluation>> {
+        let (tree, _turn) = (self.tree_of(edits)?, self.take_turn());
+        in_time(evaluate_proposal(self.baseline, tree, rivals, deadline))
+    }
+
+    fn audit(
+        &self,
+        edits: &Edits,
+        evaluation: Evaluation,
+        deadline: Instant,
+    ) -> Result<Evaluation> {
+        let (tree, _turn) = (self.tree_of(edits)?, self.take_turn());
+        let audited = audit_candidate(self.baseline, tree, evaluation.clone(), deadline);
+        Ok(in_time(audited)?.unwrap_or(evaluation))
+    }
+
+    fn profile(
+        &self,
+        edits: &Edits,
+        benchmark: Option<&str>,
+        deadline: Instant,
+    ) -> Result<Profile, Fault> {
+        let profiler = profile::Profiler::new(self.baseline, &self.figures, benchmark)?;
+        let mut profile = self.inspect(edits, deadline, |checkout| profiler.run(checkout))?;
+        profile
+            .lines
+            .retain(|hot| self.files.visible.contains(&hot.path) || edits.contains_key(&hot.path));
+        Ok(profile)
+    }
+
+    fn format(&self, path: &str, text: &[u8]) -> Result<Option<Vec<u8>>> {
+        let (Baseline { setup, checkout, .. }, _turn) = (self.baseline, self.take_turn());
+        rust_tools::rustfmt(setup, checkout, &in_tree(setup.folder, path), text)
+    }
+
+    fn lint(&self, edits: &Edits, lints: &[&str], deadline: Instant) -> Result<Vec<Fix>, Fault> {
+        self.inspect(edits, deadline, |checkout| {
+            rust_tools::clippy(&self.baseline.setup, checkout, lints)
+        })
+    }
+
+    fn root_manifest(&self) -> Option<(String, String)> {
+        let Baseline { setup, checkout, .. } = self.baseline;
+        let project = checkout.project.as_ref()?;
+        let path = project.relative(project.metadata.workspace_root.join("Cargo.toml"))?;
+        let text = String::from_utf8(self.files.trees().read(checkout.tree, &path)?).ok()?;
+        Some((from_job(setup.folder, &path), text))
+    }
+}

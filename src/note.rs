@@ -1,0 +1,116 @@
+//! Everything that a run may have to tell its reader, beside the verdict.
+
+use std::fmt;
+
+use crate::record::EventSink;
+use crate::units::{counted, percent};
+
+#[derive(Clone, Debug)]
+pub enum Note {
+    JobChanged,
+    Unattended,
+    NothingDiffers,
+    NoiseFloor { reach: f64, largest_estimate: f64 },
+    FixedLayouts,
+    AlreadyFailing { check: String, help: String },
+    LostTests(Vec<String>),
+    PeakUnseen { benchmark: String },
+    ImplausibleSaving { benchmark: String },
+    NoCoverage,
+    BenchmarkWithoutCoverage { benchmark: String },
+    UncheckedHotCode { benchmark: String, path: String, line: usize },
+    NoModel,
+    UnknownPrice,
+    RequestFailed(String),
+    ReplyFiltered,
+    NoClippy(String),
+    Resumed { run_id: String, holdout_meetings: u32 },
+    FinalistNotAccepted { gain: f64, why: String },
+}
+
+impl Note {
+    pub fn tell(&self, events: &dyn EventSink) {
+        events.note(self.to_string().trim_end());
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::JobChanged => out.write_str(
+                "The change adds or edits the job. This run uses the base's job and sandbox grants; \
+                 to use the new ones, name the job's file.",
+            ),
+            Self::Unattended => out.write_str(
+                "This run is unattended, so the job's gates are off: the model cannot ask, and a \
+                 stalled search goes on to validation.",
+            ),
+            Self::NothingDiffers => out.write_str(
+                "Nothing differs from the base. To judge the last commit, pass `--base HEAD~1`.",
+            ),
+            Self::NoiseFloor { reach, largest_estimate } => write!(
+                out,
+                "This machine's noise floor is {:.1}%: with the same code on both sides, no interval \
+                 reached further. The largest estimate was {:.1}%.",
+                100.0 * reach,
+                100.0 * largest_estimate
+            ),
+            Self::FixedLayouts => out.write_str(
+                "This linker gives no other code layouts, so intervals will be wider. Run with `-v` to see why.",
+            ),
+            Self::AlreadyFailing { check, help } => write!(
+                out,
+                "The check `{check}` fails on the baseline too, so that is not held against the change. {help}"
+            ),
+            Self::LostTests(names) => write!(
+                out,
+                "These tests passed on the baseline and did not run here: {}",
+                names[..names.len().min(20)].join(", ")
+            ),
+            Self::PeakUnseen { benchmark } => write!(
+                out,
+                "The benchmark `{benchmark}` is too small and quick for its peak memory to be seen; \
+                 give it a larger input."
+            ),
+            Self::ImplausibleSaving { benchmark } => write!(
+                out,
+                "the benchmark `{benchmark}` reports a saving that its process does not show, so work \
+                 may have moved out of the timed part"
+            ),
+            Self::NoCoverage => out.write_str(
+                "The baseline does not build with `-C instrument-coverage`, so the rules that need \
+                 coverage were not applied.",
+            ),
+            Self::BenchmarkWithoutCoverage { benchmark } => write!(
+                out,
+                "The benchmark `{benchmark}` gives no coverage, so the rules that need it were not applied."
+            ),
+            Self::UncheckedHotCode { benchmark, path, line } => write!(
+                out,
+                "No check before final validation reaches the hot code of `{benchmark}`, at \
+                 {path}:{line}. An edit that no check runs is not accepted, so add a test."
+            ),
+            Self::NoModel => out.write_str(
+                "no model is configured, so only mechanical fixes are tried; set STEP_API_KEY for a full search",
+            ),
+            Self::UnknownPrice => out.write_str(
+                "the model's price is unknown, so cost is neither estimated nor capped, and only the \
+                 token limit bounds it; give --input-price and --output-price",
+            ),
+            Self::RequestFailed(why) => write!(out, "the model request failed: {why}"),
+            Self::ReplyFiltered => out.write_str("the provider's filter withheld a reply"),
+            Self::NoClippy(why) => write!(out, "clippy's fixes were not tried: {why}"),
+            Self::Resumed { run_id, holdout_meetings } => write!(
+                out,
+                "this resumes run {run_id}; earlier candidates met the withheld checks {}",
+                counted(*holdout_meetings as usize, "time")
+            ),
+            Self::FinalistNotAccepted { gain, why } => write!(
+                out,
+                "Final validation did not accept the candidate with a gain of {}, and went on to \
+                 the next: {why}. The proposer's summary may describe that candidate.",
+                percent(*gain)
+            ),
+        }
+    }
+}
