@@ -13,3 +13,5 @@ mod provider;
 mod search;
 
 mod agents;
+
+mod selection;
