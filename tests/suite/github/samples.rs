@@ -57,19 +57,18 @@ pub fn evaluation(verdicts: &[Verdict]) -> Evaluation {
         passed_tests: 3,
         ..CheckResult::default()
     };
-    let mut evaluation = Evaluation { checks: vec![tests], ..Evaluation::default() };
+    let evaluation = Evaluation { checks: vec![tests], ..Evaluation::default() };
     let numbered =
         verdicts.iter().zip(1..).map(|(verdict, n)| benchmark(&format!("case/{n}"), *verdict));
-    evaluation.set_benchmarks(numbered.collect());
-    evaluation
+    evaluation.join(Evaluation::measured(numbered.collect()))
 }
 
 pub fn rejected(output: &str) -> Evaluation {
     let mut evaluation = evaluation(&[]);
     evaluation.checks[0].status = CheckStatus::Failed;
     evaluation.checks[0].output = output.to_owned();
-    evaluation.reject(RejectionKind::Check, format!("check `tests` failed\n{output}"));
     evaluation
+        .join(Evaluation::rejected(RejectionKind::Check, format!("check `tests` failed\n{output}")))
 }
 
 fn started(pipeline: Pipeline) -> RunResult {
@@ -109,7 +108,7 @@ pub fn failed(exit: Exit, error: &str) -> RunResult {
 /// A search with one rejected and one improved attempt, and this final validation.
 pub fn optimized(validation: Option<&Evaluation>) -> RunResult {
     let mut result = started(Pipeline::Optimize);
-    let attempt = |step: f64, verdict, rejection: Option<&str>| Attempt {
+    let attempt = |step: f64, verdict, rejection: Option<&str>| CandidateSummary {
         tree: String::new(),
         elapsed_seconds: 20.0 * step,
         estimated_cost_usd: Some(0.004 * step),
@@ -142,7 +141,7 @@ pub fn saturated(text: &str, count: usize) -> RunResult {
         [Verdict::Regressed, Verdict::Improved, Verdict::Inconclusive, Verdict::Unchanged];
     let measured = verdicts.map(|verdict| BenchmarkResult {
         target: own(),
-        unit: own(),
+        unit: own().into(),
         ..benchmark(text, verdict)
     });
     let check = CheckResult {
@@ -186,7 +185,8 @@ pub fn saturated(text: &str, count: usize) -> RunResult {
         command: vec![own()],
         ..Provenance::default()
     };
-    result.attempts = vec![Attempt { rejection: Some(own()), ..result.attempts[0].clone() }; count];
+    result.attempts =
+        vec![CandidateSummary { rejection: Some(own()), ..result.attempts[0].clone() }; count];
     result.notes = vec![own(); count];
     [result.job, result.objective, result.header.run_id, result.header.tool_version] =
         [(); 4].map(|()| own());
