@@ -152,7 +152,7 @@ impl Client {
         let mut bytes = Vec::new();
         let transfer = read_body(&mut response, &mut bytes).await;
         if !response.status().is_success() {
-            return Err(refusal(&response, &bytes));
+            return Err(refusal(&response, &bytes, &self.endpoint.key_variable));
         }
         // A connection that breaks after the last chunk has still delivered the reply.
         reply::parse(&bytes).await.map_err(|cause| Setback::Lost(transfer.err().unwrap_or(cause)))
@@ -191,7 +191,7 @@ fn describe(error: reqwest::Error) -> String {
     format!("the connection failed: {:#}", anyhow::Error::from(error.without_url()))
 }
 
-fn refusal(response: &Response, body: &[u8]) -> Setback {
+fn refusal(response: &Response, body: &[u8], key_variable: &str) -> Setback {
     let status = response.status();
     let header = |name: &str| response.headers().get(name)?.to_str().ok();
     let detail = serde_json::from_slice(body)
@@ -201,7 +201,7 @@ fn refusal(response: &Response, body: &[u8]) -> Setback {
     let cure = match status.as_u16() {
         300..=399 => "; redirects are not followed, so set the base URL to the final address",
         400 => "; check the model's name, and that the key may use it",
-        401 | 403 => "; check the API key",
+        401 | 403 => &format!("; check the API key in {key_variable}"),
         402 => "; check the account's balance",
         404 => "; check the base URL and the model's name",
         451 => "; the provider's content review refused the request or the reply",

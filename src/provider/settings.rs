@@ -67,6 +67,8 @@ pub struct Endpoint {
     pub(super) url: Url,
     pub(super) host: Host,
     pub(super) key: Option<String>,
+    /// The variable that holds the key, or that would.
+    pub(super) key_variable: String,
     pub(super) token_limit_field: String,
     pub(super) reasoning_effort: Option<String>,
     pub(super) idle_timeout: Duration,
@@ -148,7 +150,11 @@ impl Settings {
             .into_iter()
             .find_map(|(name, price)| (name == model && host != Host::Other).then_some(price));
         let idle_seconds = variables.number::<u32>("STEP_IDLE_SECONDS")?.unwrap_or(120);
+        let step_variable =
+            STEP_KEY_VARIABLES.into_iter().find(|name| variables.text(name).is_some());
         let endpoint = Endpoint {
+            key_variable: key_variable
+                .unwrap_or_else(|| step_variable.unwrap_or(STEP_KEY_VARIABLES[0]).to_owned()),
             price: choose_price(options, &variables)?.or(listed),
             context_tokens: variables.number("STEP_CONTEXT_TOKENS")?,
             token_limit_field: token_limit_field(&variables, &url)?,

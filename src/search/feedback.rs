@@ -32,17 +32,18 @@ fn headline(evaluation: &Evaluation) -> String {
 
 /// One line on a candidate, for a model that did not see it being made.
 pub(super) fn digest(paths: &[String], idea: &str, evaluation: &Evaluation) -> String {
-    let what = format!("{} ({})", brief(idea), shorten(&paths.join(", "), 120));
+    let idea = Vec::from_iter(idea.split_whitespace()).join(" ");
+    let what = format!("{} ({})", shorten(&idea, 200), shorten(&paths.join(", "), 120));
     format!("{} -> {}", what.trim_start(), headline(evaluation))
 }
 
 /// One line on a finalist that was not accepted.
-pub(super) fn validation_digest(idea: &str, verdict: Verdict) -> String {
-    format!("the finalist ({}), in final validation -> {}", brief(idea), verdict.as_str())
-}
-
-fn brief(idea: &str) -> String {
-    shorten(&Vec::from_iter(idea.split_whitespace()).join(" "), 200)
+pub(super) fn validation_digest(gain: f64, verdict: Verdict) -> String {
+    format!(
+        "the candidate with gain {}, in final validation -> {}",
+        percent(gain),
+        verdict.as_str()
+    )
 }
 
 /// The result of `evaluate_candidate`.
@@ -57,7 +58,12 @@ pub(super) fn trial(trial: &Trial, best: Option<&Evaluation>) -> String {
         |found: &GuardFinding| format!("{}: {} [{}]", found.place(), found.message, found.rule);
     text += &rows(objections.map(row), MAX_ROWS);
     text += &failure(evaluation);
-    let benchmarks = evaluation.benchmarks.iter().map(|benchmark| {
+    let (unchanged, others): (Vec<_>, Vec<_>) =
+        evaluation.benchmarks.iter().partition(|benchmark| benchmark.verdict == Verdict::Unchanged);
+    // Unless they sum to a loss, the unchanged ones would only crowd out the rest.
+    let lists_all = evaluation.verdict != Verdict::Improved || unchanged.len() < 4;
+    let listed = if lists_all { Vec::from_iter(&evaluation.benchmarks) } else { others };
+    let benchmarks = listed.into_iter().map(|benchmark| {
         format!(
             "{}: {} -> {} ({}, {})",
             benchmark.id,
@@ -68,6 +74,9 @@ pub(super) fn trial(trial: &Trial, best: Option<&Evaluation>) -> String {
         )
     });
     text += &rows(benchmarks, MAX_ROWS);
+    if !lists_all {
+        text += &format!("{} others are unchanged\n", unchanged.len());
+    }
     let constraints = evaluation.constraints.iter().map(|constraint| {
         let state = if constraint.satisfied { "holds" } else { "BROKEN" };
         format!("{}: {state}, worst {}", constraint.description, constraint.worst)

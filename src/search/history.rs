@@ -27,6 +27,7 @@ impl History {
     pub fn from_events(events: &[Event]) -> Self {
         let mut history = Self::default();
         let mut proposed: HashMap<&str, Proposed> = HashMap::new();
+        let mut gains: HashMap<&str, f64> = HashMap::new();
         for event in events {
             match &event.kind {
                 EventKind::SearchResumed { holdout_attempts, tried, .. } => {
@@ -42,6 +43,7 @@ impl History {
                 }
                 EventKind::CandidateEvaluated { evaluation } => {
                     let candidate = proposed.get(&*evaluation.tree).cloned().unwrap_or_default();
+                    gains.insert(&evaluation.tree, evaluation.relative_improvement);
                     history.unevaluated.retain(|known| known.patch != candidate.patch);
                     history.tried.push(feedback::digest(
                         &candidate.paths,
@@ -52,8 +54,9 @@ impl History {
                 // The verdict alone is passed on, since any detail could reveal a withheld check.
                 EventKind::FinalistRejected { evaluation, .. }
                 | EventKind::Judged { evaluation, .. } => {
-                    let idea = proposed.get(&*evaluation.tree).map_or("", |it| &it.idea);
-                    let line = feedback::validation_digest(idea, evaluation.verdict);
+                    let gain =
+                        gains.get(&*evaluation.tree).unwrap_or(&evaluation.relative_improvement);
+                    let line = feedback::validation_digest(*gain, evaluation.verdict);
                     if evaluation.verdict != Verdict::Improved && !history.tried.contains(&line) {
                         history.tried.push(line);
                     }

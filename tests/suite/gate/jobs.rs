@@ -123,7 +123,7 @@ fn a_rejected_finalist_is_not_reported_as_the_best_and_a_resumed_search_knows_it
         assert!(report.contains(expected), "{report}");
     }
 
-    let server = ScriptedServer::start([]);
+    let server = ScriptedServer::start([Turn::finish()]);
     project.finish(project.command(&["resume", "latest"]).envs(server.env())).exits(0);
     assert!(server.requests()[0].texts()[1].contains("+800.0%, in final validation -> rejected"));
 }

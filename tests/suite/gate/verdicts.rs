@@ -65,7 +65,7 @@ fn only_new_failures_are_held_against_a_change() {
         .run(&["check"])
         .exits(102)
         .says("to reproduce")
-        .says("cargo bench --no-run");
+        .says("&& cargo bench");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Barrier;
 use step_engineer::record::StopReason;
 
 use super::budget::greedy;
-use super::scripted_lab::{LIB, ScriptedLab, propose};
+use super::scripted_lab::{LIB, ScriptedLab, propose, source};
 use crate::provider::scripted::{ScriptedServer, Turn};
 
 #[test]
@@ -20,7 +20,7 @@ fn attempts_wait_on_the_model_together_and_share_the_best() {
         propose(if opening.contains("attempt 2 of 3") { 40 } else { 80 })
     });
     let outcome = lab.talk_to(&server).unwrap();
-    assert_eq!(outcome.best.unwrap().evaluation.benchmarks[0].candidate, 40.0);
+    assert_eq!(outcome.best.unwrap().edits[LIB], source(40).as_bytes());
     assert_eq!((outcome.usage.model_turns, lab.evaluated().len()), (6, 2));
 }
 

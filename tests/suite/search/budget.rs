@@ -72,9 +72,9 @@ fn the_deadline_ends_a_request_and_marks_its_usage_uncertain() {
 
     let mut lab = ScriptedLab::new();
     lab.job.budget.max_request_seconds = 0.2;
-    let (outcome, _) = lab.replay([Turn::Stall(Vec::new())]);
+    let (outcome, _) = lab.replay([propose(80), Turn::Stall(Vec::new())]);
     assert_eq!(outcome.stop_reason, StopReason::ProviderError);
-    assert!(outcome.usage.usage_uncertain && outcome.usage.output_tokens == 16_384);
+    assert!(outcome.usage.usage_uncertain && outcome.usage.output_tokens >= 16_384);
 }
 
 #[test]

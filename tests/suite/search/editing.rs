@@ -129,7 +129,7 @@ fn feedback_is_short_and_to_the_point() {
     for (request, expected) in requests[1..].iter().zip([
         "rejected: it does not build\n<output>\nerror[E0425]: no COST\n</output>",
         "<output>\nthread 'sums' panicked at a.rs:1:\nleft: 0\n</output>",
-        "speed: 100 ns -> 75 ns (-25.0%, improved)\nSaved as the best.",
+        "%, improved)\n11 others are unchanged\nSaved as the best.",
     ]) {
         let feedback = request.feedback();
         assert!(feedback.contains(expected) && feedback.len() < 500, "{feedback}");

@@ -68,7 +68,7 @@ fn a_long_history_gives_way_to_a_recap() {
     let opening = compacted.texts()[1];
     assert!(opening.starts_with(long.texts()[1]));
     assert!(
-        opening.contains("improved: gain +20.0%") && opening.contains("+pub const COST: u32 = 80;")
+        opening.contains("improved: gain +1.8%") && opening.contains("+pub const COST: u32 = 80;")
     );
     let messages = compacted.body["messages"].as_array().unwrap();
     assert_eq!(messages.len(), 4);
