@@ -1,9 +1,9 @@
 //! The bundled examples and their scripted solutions.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use fs_err as fs;
 use include_dir::{Dir, include_dir};
 
 use crate::failure::Failure;
@@ -33,7 +33,7 @@ pub fn unpack(name: &str, parent: &Path) -> Result<PathBuf> {
     let folder = parent.join(name);
     remove_all(&folder)?;
     fs::create_dir_all(&folder)?;
-    example.extract(parent)?;
+    example.extract(parent).with_context(|| format!("could not write {}", folder.display()))?;
     fs::rename(folder.join("manifest.toml"), folder.join("Cargo.toml"))?;
     Ok(folder)
 }

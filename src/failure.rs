@@ -1,6 +1,7 @@
 //! The errors that have an exit code of their own.
 
 use crate::record::Exit;
+use crate::text::abridge;
 
 /// Why the tool cannot go on. Any other error means [`Exit::Incomplete`].
 #[derive(Debug, thiserror::Error)]
@@ -17,9 +18,9 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// A [`Failure::Usage`], ready to return.
+    /// A [`Failure::Usage`], ready to return. However much input it quotes, it stays short.
     pub fn usage(message: impl Into<String>) -> anyhow::Error {
-        Self::Usage(message.into()).into()
+        Self::Usage(abridge(&message.into())).into()
     }
 
     /// The exit code that `error` calls for.

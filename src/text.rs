@@ -67,9 +67,49 @@ pub(crate) fn shorten(text: &str, limit: usize) -> String {
     format!("{}… [cut]", &text[..text.floor_char_boundary(limit)])
 }
 
+/// Cuts the middle out of a message with many lines, and out of each long line. An error may quote
+/// any amount of input, but it names the place first and the cure last.
+pub fn abridge(message: &str) -> String {
+    const LINES_AT_EACH_END: usize = 6;
+    let lines: Vec<&str> = message.split('\n').collect();
+    if lines.len() <= 2 * LINES_AT_EACH_END + 1 {
+        return abridge_lines(message);
+    }
+    let head = lines[..LINES_AT_EACH_END].join("\n");
+    let tail = lines[lines.len() - LINES_AT_EACH_END..].join("\n");
+    let cut = lines.len() - 2 * LINES_AT_EACH_END;
+    abridge_lines(&format!("{head}\n[{cut} lines cut]\n{tail}"))
+}
+
+/// As [`abridge`], but every line stays, as a compiler's output needs.
+pub fn abridge_lines(message: &str) -> String {
+    const BYTES_AT_EACH_END: usize = 250;
+    // The mark has room of its own, so that a line is never cut twice.
+    const LONGEST: usize = 2 * BYTES_AT_EACH_END + 50;
+    let abridged = message.split('\n').map(|line| {
+        if line.len() <= LONGEST {
+            return line.to_owned();
+        }
+        let head = line.floor_char_boundary(BYTES_AT_EACH_END);
+        let tail = line.ceil_char_boundary(line.len() - BYTES_AT_EACH_END);
+        format!("{}[{} bytes cut]{}", &line[..head], tail - head, &line[tail..])
+    });
+    abridged.collect::<Vec<_>>().join("\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_abridged_message_keeps_its_place_and_its_cure() {
+        for input in ["é".repeat(9999), "é\n".repeat(9999)] {
+            let short = abridge(&format!("place: {input}; cure"));
+            assert!(short.starts_with("place: é") && short.ends_with("; cure"));
+            assert!(short.len() < 600 && short.lines().count() <= 13);
+            assert_eq!(abridge(&short), short);
+        }
+    }
 
     #[test]
     fn ordinary_text_is_left_alone() {

@@ -1,31 +1,32 @@
 //! Puts a candidate's diff before the guard rules.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use git2::Oid;
 
 use super::Baseline;
 use crate::checkout::Setup;
-use crate::guard::{self, Context, FileChange};
+use crate::guard::{self, FileChange, Surroundings};
 use crate::record::{Evaluation, GuardAction, GuardFinding, RejectionKind};
 
 /// Both sides of the files in which two trees differ.
 pub fn changes(setup: &Setup, old: Oid, new: Oid) -> Result<Vec<FileChange>> {
     let trees = setup.slot.trees()?;
-    let change = |path: &PathBuf| FileChange {
-        path: path.to_string_lossy().into_owned(),
-        before: trees.read(old, path),
-        after: trees.read(new, path),
-    };
-    Ok(trees.changed(old, new)?.iter().map(change).collect())
+    trees
+        .changed(old, new)?
+        .iter()
+        .map(|path| FileChange::between(&trees, old, new, path))
+        .collect()
 }
 
 pub fn screen(baseline: &Baseline, tree: Oid) -> Result<Evaluation> {
     let (setup, old) = (&baseline.setup, baseline.checkout.tree);
     let trees = setup.slot.trees()?;
-    let context =
-        Context { paths: &baseline.paths, read: &|path| trees.read(old, Path::new(path)) };
+    let context = Surroundings {
+        paths: &baseline.paths,
+        read: &|path| trees.read(old, Path::new(path)).ok()?,
+    };
     let changes = changes(setup, old, tree)?;
     Ok(judge(guard::screen(&changes, context, &setup.job.allow, baseline.standard.author())))
 }

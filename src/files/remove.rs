@@ -1,11 +1,12 @@
 //! Removes what project code wrote.
 
-use std::fs;
+use std::fs::Permissions;
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use fs_err as fs;
 
 /// Removes a file, a link or a folder, even one that project code made read-only.
 pub fn remove_all(path: &Path) -> Result<()> {
@@ -16,14 +17,12 @@ pub fn remove_all(path: &Path) -> Result<()> {
             fs::remove_dir_all(path)
         }),
         Ok(_) => fs::remove_file(path).or_else(|_| {
-            fs::set_permissions(path.parent().unwrap_or(path), fs::Permissions::from_mode(0o755))?;
+            fs::set_permissions(path.parent().unwrap_or(path), Permissions::from_mode(0o755))?;
             fs::remove_file(path)
         }),
     };
     match removed {
-        Err(error) if error.kind() != ErrorKind::NotFound => {
-            Err(error).with_context(|| format!("could not remove {}", path.display()))
-        }
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
         _ => Ok(()),
     }
 }
@@ -31,7 +30,7 @@ pub fn remove_all(path: &Path) -> Result<()> {
 fn unlock(folder: &Path) {
     let mut pending = vec![folder.to_owned()];
     while let Some(folder) = pending.pop() {
-        let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
+        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         pending.extend(
             entries

@@ -1,11 +1,11 @@
 //! Finds what project code wrote.
 
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use fs_err as fs;
 
 /// A moment on the file system's clock, kept as a file's change time so that it survives a crash.
 /// No program can set a change time, so nothing written after the moment can hide.
@@ -16,8 +16,7 @@ impl Stamp {
     /// Marks a moment that is later than every earlier write.
     pub fn mark(file: &Path) -> Result<Self> {
         let write = || -> Result<Self> {
-            fs::write(file, b"\n")
-                .with_context(|| format!("could not write {}", file.display()))?;
+            fs::write(file, b"\n")?;
             Ok(Self::of(&fs::metadata(file)?))
         };
         let before = write()?;
@@ -34,7 +33,7 @@ impl Stamp {
         Some(Self::of(&fs::symlink_metadata(file).ok()?))
     }
 
-    pub fn of(metadata: &fs::Metadata) -> Self {
+    pub fn of(metadata: &std::fs::Metadata) -> Self {
         Self(metadata.ctime(), metadata.ctime_nsec())
     }
 

@@ -1,6 +1,5 @@
 //! Which pull request and commit a run belongs to.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -50,8 +49,7 @@ struct Repository {
 impl Trigger {
     /// Reads the file that `GITHUB_EVENT_PATH` names.
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(path)?)?);
-        read().with_context(|| format!("cannot read the event in {}", path.display()))
+        crate::files::read_json(path).context("cannot read the event")
     }
 
     /// The id of the workflow run whose results this one only passes on.

@@ -55,6 +55,8 @@ pub(super) fn differences(
             || path.split('/').any(|part| base.test_modules.contains(part.trim_end_matches(".rs")));
         if only_for_tests {
             differ(Rule::Tests, None, "changes a test module".to_owned());
+        } else if change.is_large {
+            differ(Rule::Unscreened, None, "the file is or was larger than 16 MiB".to_owned());
         } else {
             match change.after.as_deref().map(Source::parse) {
                 Some(Ok(source)) => after.push((path, source)),

@@ -48,7 +48,7 @@ impl Counts {
         if profiles.is_empty() {
             return Ok(Self::default());
         }
-        let root = root.canonicalize()?;
+        let root = fs_err::canonicalize(root)?;
         // Project code wrote the profiles, and the parser asserts on what it does not expect.
         let reports = std::panic::catch_unwind(|| -> Result<Vec<CoverageReport>> {
             let profile = merge_profiles(profiles)?;

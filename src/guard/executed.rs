@@ -105,7 +105,9 @@ impl<'a> Edit<'a> {
     pub fn new(changes: &'a [FileChange], allow: &'a [Rule]) -> Self {
         let sources = changes.iter().filter(|change| paths::is_rust(&change.path));
         let added = sources.map(|change| (change.path.as_str(), added_lines(change))).collect();
-        Self { added, only_adds_constants: constants::only_adds_constants(changes), allow }
+        let only_adds_constants = !changes.iter().any(|change| change.is_large)
+            && constants::only_adds_constants(changes);
+        Self { added, only_adds_constants, allow }
     }
 
     pub fn touches_rust(&self) -> bool {

@@ -19,6 +19,9 @@ mod tests;
 mod tokens;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+
+use git2::Oid;
 
 pub use counts::Counts;
 pub use executed::{Edit, Work};
@@ -26,6 +29,7 @@ pub use paths::{is_credential, protected};
 
 use crate::job::Rule;
 use crate::record::{GuardAction, GuardFinding};
+use crate::workspace::Trees;
 
 /// The rule that an edit to a [`protected`] file breaks. No job can allow it.
 pub const PROTECTED_FILE: &str = "protected-file";
@@ -37,11 +41,27 @@ pub struct FileChange {
     pub path: String,
     pub before: Option<Vec<u8>>,
     pub after: Option<Vec<u8>>,
+    /// The sides differ, and one is too large to load. That side is given as empty.
+    pub is_large: bool,
+}
+
+impl FileChange {
+    /// The file at `path`, which differs between the trees `old` and `new`.
+    pub fn between(trees: &Trees, old: Oid, new: Oid, path: &Path) -> anyhow::Result<Self> {
+        let side = |tree| match trees.entry(tree, path) {
+            Some(entry) if trees.is_large(entry)? => anyhow::Ok((Some(Vec::new()), true)),
+            _ => Ok((trees.read(tree, path)?, false)),
+        };
+        let (before, was_large) = side(old)?;
+        let (after, is_large) = side(new)?;
+        let path = path.to_string_lossy().into_owned();
+        Ok(Self { path, before, after, is_large: was_large || is_large })
+    }
 }
 
 /// The rest of the tree, where aliases, macros and types are looked up.
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub struct Surroundings<'a> {
     /// Every file of the tree before the change.
     pub paths: &'a [String],
     /// Reads one of `paths`. It is called only for Rust sources of the changed packages.
@@ -106,14 +126,14 @@ impl Difference {
 /// Everything in `changes` that breaks a rule, in order of path and line.
 pub fn screen(
     changes: &[FileChange],
-    context: Context,
+    surroundings: Surroundings,
     allow: &[Rule],
     author: Author,
 ) -> Vec<GuardFinding> {
     let mut findings = Vec::new();
     let mut packages: BTreeMap<&str, Vec<&FileChange>> = BTreeMap::new();
-    let roots = paths::package_roots(context.paths);
-    for change in changes.iter().filter(|change| change.before != change.after) {
+    let roots = paths::package_roots(surroundings.paths);
+    for change in changes.iter().filter(|change| change.is_large || change.before != change.after) {
         match protected(&change.path) {
             Some(reason) => findings.extend(paths::finding(change, reason, allow, author)),
             None => {
@@ -123,14 +143,14 @@ pub fn screen(
     }
     let changed: HashSet<&str> = packages.values().flatten().map(|change| &*change.path).collect();
     let mut sources: HashMap<&str, Vec<&str>> = HashMap::new();
-    for path in context.paths.iter().filter(|path| paths::is_rust(path)) {
+    for path in surroundings.paths.iter().filter(|path| paths::is_rust(path)) {
         if !changed.contains(path.as_str()) && protected(path).is_none() {
             sources.entry(paths::package_of(path, &roots)).or_default().push(path);
         }
     }
     for (package, changes) in packages {
         let unchanged: Vec<Vec<u8>> =
-            sources.remove(package).into_iter().flatten().filter_map(context.read).collect();
+            sources.remove(package).into_iter().flatten().filter_map(surroundings.read).collect();
         let differences =
             source::on_parser_thread(|| compare::differences(&changes, &unchanged, author));
         findings

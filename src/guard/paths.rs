@@ -1,8 +1,10 @@
 //! Rules that need only a file's path.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use super::{Author, FileChange, PROTECTED_FILE};
+use crate::files::check_path;
 use crate::job::Rule;
 use crate::record::{GuardAction, GuardFinding};
 
@@ -10,6 +12,9 @@ const TESTS: &str = "tests judge the change";
 
 /// Why a proposer may never edit `path`, whatever the job's globs say.
 pub fn protected(path: &str) -> Option<&'static str> {
+    if let Err(limit) = check_path(Path::new(path)) {
+        return Some(limit);
+    }
     // The default file system on macOS ignores case.
     let path = path.to_lowercase();
     let parts: Vec<&str> = path.split('/').filter(|part| *part != ".").collect();
@@ -115,5 +120,6 @@ fn only_tunes_release_profile(change: &FileChange) -> bool {
         Some(manifest)
     };
     change.path.rsplit('/').next() == Some("Cargo.toml")
+        && !change.is_large
         && untuned(&change.before).is_some_and(|before| Some(before) == untuned(&change.after))
 }

@@ -4,7 +4,18 @@ use proptest::test_runner::{Config, RngSeed};
 use super::*;
 
 fn change(path: &str, before: &str, after: &str) -> FileChange {
-    FileChange { path: path.to_owned(), before: Some(before.into()), after: Some(after.into()) }
+    FileChange {
+        path: path.to_owned(),
+        before: Some(before.into()),
+        after: Some(after.into()),
+        is_large: false,
+    }
+}
+
+#[test]
+fn no_proposer_may_edit_a_path_that_a_tree_cannot_hold() {
+    assert_eq!(protected(&("d/".repeat(255) + "x")), None);
+    assert!(protected(&("d/".repeat(256) + "x")).is_some_and(|why| why.contains("256 parts")));
 }
 
 fn screen_beside(
@@ -14,7 +25,7 @@ fn screen_beside(
     author: Author,
 ) -> Vec<GuardFinding> {
     let paths = ["src/other.rs".to_owned(), change.path.clone()];
-    screen(&[change], Context { paths: &paths, read: &|_| Some(other.into()) }, allow, author)
+    screen(&[change], Surroundings { paths: &paths, read: &|_| Some(other.into()) }, allow, author)
 }
 
 fn rules_beside(other: &str, before: &str, after: &str) -> Vec<String> {

@@ -68,8 +68,11 @@ impl JobFile {
             return Err(fail("this is not UTF-8 text; save it as UTF-8"));
         }
         let source = Source { path, text: &text };
-        let is_json =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+        // A pipe has no extension, and no TOML starts with a brace.
+        let is_json = path.extension().map_or_else(
+            || text.trim_start().starts_with('{'),
+            |extension| extension.eq_ignore_ascii_case("json"),
+        );
         let whole = if is_json { Place::Json } else { Place::Toml };
         let document: serde_json::Value = source.read(whole)?;
         let places: &[_] = if is_manifest {
@@ -197,7 +200,9 @@ fn with_nearest_key(message: &str) -> String {
     let Some(given) = quoted.next().filter(|_| message.starts_with("unknown ")) else {
         return message.to_owned();
     };
-    let similarity = |key: &&str| strsim::jaro_winkler(&given.to_lowercase(), key);
+    // The comparison is slow on a long text, and no valid key is long.
+    let start = given[..given.floor_char_boundary(100)].to_lowercase();
+    let similarity = |key: &&str| strsim::jaro_winkler(&start, key);
     let Some(nearest) = quoted.max_by(|a, b| similarity(a).total_cmp(&similarity(b))) else {
         return message.to_owned();
     };

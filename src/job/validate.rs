@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::{Component, Path};
 
 use super::{Benchmark, Direction, ELAPSED_SECONDS, Globs, Job};
+use crate::files::check_path;
 
 const MAX_PATTERNS: usize = 10_000;
 const MAX_COMMANDS: usize = 100;
@@ -83,6 +84,10 @@ impl Job {
                 format!("has more than {MAX_PATTERNS} entries; use globs"),
             )?;
             for pattern in patterns {
+                check_path(Path::new(pattern)).map_err(|limit| Problem {
+                    key,
+                    message: format!("has {pattern:?}, but {limit}"),
+                })?;
                 require(
                     !pattern.contains('\\'),
                     key,
@@ -100,9 +105,8 @@ impl Job {
             Globs::new(Path::new(""), patterns)
                 .map_err(|error| Problem { key, message: format!("has a bad glob: {error}") })?;
         }
-        if let Some(both) =
-            self.editable_files.iter().find(|path| self.final_only_files.contains(path))
-        {
+        let withheld: BTreeSet<&String> = self.final_only_files.iter().collect();
+        if let Some(both) = self.editable_files.iter().find(|path| withheld.contains(path)) {
             return require(
                 false,
                 "final_only_files",
@@ -205,7 +209,7 @@ fn validate_argv(argv: &[String]) -> Outcome {
         !is_command_line,
         "argv",
         format!(
-            "is {argv:?}, and no shell splits it; write {:?}",
+            "is one string, and no shell splits it; write {:?}",
             argv[0].split(' ').collect::<Vec<_>>()
         ),
     )

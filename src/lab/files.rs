@@ -72,7 +72,7 @@ impl<'a> Files<'a> {
         ensure!(self.visible.contains(path), "there is no file {path}");
         let bytes = self
             .trees()
-            .read(self.baseline, &self.setup.folder.join(path))
+            .read(self.baseline, &self.setup.folder.join(path))?
             .with_context(|| format!("there is no file {path}"))?;
         let text = String::from_utf8_lossy(&bytes);
         ensure!(

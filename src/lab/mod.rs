@@ -180,7 +180,7 @@ impl Lab for ProjectLab<'_> {
         let Baseline { setup, checkout, .. } = self.baseline;
         let project = checkout.project.as_ref()?;
         let path = project.relative(project.metadata.workspace_root.join("Cargo.toml"))?;
-        let text = String::from_utf8(self.files.trees().read(checkout.tree, &path)?).ok()?;
+        let text = String::from_utf8(self.files.trees().read(checkout.tree, &path).ok()??).ok()?;
         Some((from_job(setup.folder, &path), text))
     }
 }

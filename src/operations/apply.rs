@@ -1,11 +1,12 @@
 //! Applies an accepted patch to the user's files: all of it, or none.
 
-use std::fs;
+use std::fs::Permissions;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use fs_err as fs;
 
 use crate::failure::Failure;
 use crate::record::Status;
@@ -72,11 +73,12 @@ pub fn apply(store: &RunStore, id: &str, root: &Path, allow_drift: bool) -> Resu
     let staged = touched
         .iter()
         .map(|path| {
-            stage(&root.join(path), &trees.read(after, path).context("the patch removes a file")?)
+            stage(&root.join(path), &trees.read(after, path)?.context("the patch removes a file")?)
         })
         .collect::<Result<Vec<_>>>()?;
     for (file, path) in staged.into_iter().zip(&touched) {
-        file.persist(root.join(path))?;
+        let path = root.join(path);
+        file.persist(&path).with_context(|| format!("could not replace {}", path.display()))?;
     }
     Ok(touched)
 }
@@ -89,7 +91,7 @@ fn stage(path: &Path, contents: &[u8]) -> Result<tempfile::NamedTempFile> {
         file.write_all(contents)?;
         file.as_file().set_permissions(
             fs::metadata(path)
-                .map_or_else(|_| fs::Permissions::from_mode(0o644), |old| old.permissions()),
+                .map_or_else(|_| Permissions::from_mode(0o644), |old| old.permissions()),
         )?;
         std::io::Result::Ok(file)
     };

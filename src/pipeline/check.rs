@@ -5,12 +5,10 @@ use anyhow::Result;
 use super::context::Context;
 use super::prepare::{self, Copied};
 use crate::evaluate::{Gate, Standard, evaluate_change};
-use crate::failure::Failure;
 use crate::note::Note;
 use crate::record::{BenchmarkResult, Evaluation, EventKind, EventSink, Stage};
 use crate::store::SourceManifest;
-
-const MAX_PATCH_BYTES: u64 = 256 << 20;
+use crate::workspace::read_patch;
 
 pub fn run(context: &Context) -> Result<()> {
     let Context { request, located, recorder, .. } = context;
@@ -40,18 +38,6 @@ pub fn run(context: &Context) -> Result<()> {
         independently_checked: false,
     });
     Ok(())
-}
-
-fn read_patch(path: &std::path::Path) -> Result<Vec<u8>> {
-    if path.metadata().is_ok_and(|file| file.len() > MAX_PATCH_BYTES) {
-        return Err(Failure::usage(format!(
-            "{} is larger than 256 MiB; apply it, and check the working tree",
-            path.display()
-        )));
-    }
-    std::fs::read(path).map_err(|error| {
-        Failure::usage(format!("cannot read the patch {}: {error}", path.display()))
-    })
 }
 
 fn noise_floor(evaluation: &Evaluation) -> Note {

@@ -6,12 +6,17 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use rustix::io::retry_on_intr;
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, test_kill_process_group,
+    waitid,
+};
 
 use super::watchdog::Watchdog;
 
 /// The command leads the group. It stays unreaped until [`Group::end`], so its id cannot be reused.
 pub struct Group {
-    pub id: i32,
+    pub id: Pid,
     pub started: Instant,
     /// Gone once the group has ended.
     watchdog: Option<Watchdog>,
@@ -25,37 +30,28 @@ impl Group {
         let leader = command.spawn();
         let leader = leader
             .with_context(|| format!("could not run `{}`", command.get_program().display()))?;
-        Ok(Self { id: leader.id() as i32, started, watchdog: Some(watchdog) })
+        Ok(Self { id: Pid::from_child(&leader), started, watchdog: Some(watchdog) })
     }
 
     /// A call that blocks until the leader has exited, and gives that moment.
     pub fn exit(&self) -> impl FnOnce() -> io::Result<Instant> + use<> {
-        let id = self.id as libc::id_t;
+        let id = self.id;
         move || {
-            // SAFETY: `siginfo_t` is plain data, and the pointer is to a live local.
-            retry(|| unsafe {
-                libc::waitid(
-                    libc::P_PID,
-                    id,
-                    &mut std::mem::zeroed(),
-                    libc::WEXITED | libc::WNOWAIT,
-                )
+            retry_on_intr(|| {
+                waitid(WaitId::Pid(id), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
             })?;
             Ok(Instant::now())
         }
     }
 
     pub fn kill(&self) {
-        // SAFETY: Neither call takes a pointer.
-        unsafe {
-            // The leader itself may have moved to another group.
-            libc::kill(self.id, libc::SIGKILL);
-            libc::killpg(self.id, libc::SIGKILL);
-        }
+        // The leader itself may have moved to another group.
+        let _ = kill_process(self.id, Signal::KILL);
+        let _ = kill_process_group(self.id, Signal::KILL);
         // macOS lists the members first and signals them afterwards, so it misses one that is forked
         // in between. It does not count the dead leader, as Linux would.
         if cfg!(target_os = "macos") {
-            signal_until_empty(self.id, libc::SIGKILL);
+            repeat_until_empty(|| kill_process_group(self.id, Signal::KILL));
         }
     }
 
@@ -66,9 +62,14 @@ impl Group {
         // SAFETY: `rusage` is plain numbers, for which zero is valid.
         let mut usage = unsafe { std::mem::zeroed() };
         // SAFETY: Both pointers are to live locals.
-        retry(|| unsafe { libc::wait4(self.id, &mut status, 0, &mut usage) })?;
+        while unsafe { libc::wait4(self.id.as_raw_pid(), &mut status, 0, &mut usage) } < 0 {
+            let error = io::Error::last_os_error();
+            if error.kind() != io::ErrorKind::Interrupted {
+                return Err(error);
+            }
+        }
         // Dying members must not overlap the next timing.
-        signal_until_empty(self.id, 0);
+        repeat_until_empty(|| test_kill_process_group(self.id));
         Ok((ExitStatus::from_raw(status), usage))
     }
 }
@@ -83,22 +84,11 @@ impl Drop for Group {
 }
 
 /// The wait is bounded because an init process that never reaps leaves members there for ever.
-fn signal_until_empty(group: i32, signal: i32) {
+fn repeat_until_empty(signal_group: impl Fn() -> rustix::io::Result<()>) {
     for _ in 0..100 {
-        // SAFETY: `killpg` takes no pointers.
-        if unsafe { libc::killpg(group, signal) } != 0 {
+        if signal_group().is_err() {
             break;
         }
         std::thread::sleep(Duration::from_millis(1));
     }
-}
-
-fn retry(mut call: impl FnMut() -> i32) -> io::Result<()> {
-    while call() < 0 {
-        let error = io::Error::last_os_error();
-        if error.kind() != io::ErrorKind::Interrupted {
-            return Err(error);
-        }
-    }
-    Ok(())
 }

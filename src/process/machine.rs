@@ -1,14 +1,20 @@
 //! The machine that every run shares.
 
-use std::fs::{File, TryLockError};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::{DirBuilder, TryLockError};
+use std::io::ErrorKind;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use fs_err::File;
+use fs_err::os::unix::fs::OpenOptionsExt;
 use tokio_util::sync::CancellationToken;
 
 use crate::failure::Failure;
 use crate::record::EventSink;
+
+const FOLDER_VARIABLE: &str = "STEP_ENGINEER_LOCK_DIR";
 
 /// Lets many runs build at once, or one run measure. It spans the user's processes.
 pub struct MachineLock {
@@ -33,22 +39,41 @@ impl MachineLock {
 
 type TryLock = fn(&File) -> Result<(), TryLockError>;
 
+/// The user's own folder for locks. Every process must find the same one, whatever its `TMPDIR` or
+/// `HOME`, and a home folder may be shared between machines. So it is in `/tmp`, where anyone could
+/// have taken the name first.
+fn lock_folder() -> Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let chosen = std::env::var_os(FOLDER_VARIABLE).filter(|folder| !folder.is_empty());
+    let folder = chosen.map_or("/tmp".into(), PathBuf::from).join(format!("step-engineer-{user}"));
+    let cure = format!("set {FOLDER_VARIABLE} to a folder of your own, the same for every run");
+    if let Err(error) = DirBuilder::new().recursive(true).mode(0o700).create(&folder)
+        && error.kind() != ErrorKind::AlreadyExists
+    {
+        anyhow::bail!("could not make {}: {error}; {cure}", folder.display());
+    }
+    let found = fs_err::symlink_metadata(&folder)?;
+    ensure!(
+        found.is_dir() && found.uid() == user,
+        "{} is a link, a file or another user's folder; remove it, or {cure}",
+        folder.display()
+    );
+    Ok(folder)
+}
+
 fn wait_for(
     name: &str,
     lock: TryLock,
     cancel: &CancellationToken,
     events: &dyn EventSink,
 ) -> Result<File> {
-    // SAFETY: `geteuid` cannot fail.
-    let user = unsafe { libc::geteuid() };
-    let path = std::env::temp_dir().join(format!("step-engineer-{user}-{name}.lock"));
+    let path = lock_folder()?.join(format!("{name}.lock"));
     let file = File::options()
         .append(true)
         .create(true)
         .mode(0o600)
         .custom_flags(libc::O_NOFOLLOW)
-        .open(&path);
-    let file = file.with_context(|| format!("could not open {}", path.display()))?;
+        .open(&path)?;
     let mut tries = 0;
     loop {
         match lock(&file) {
@@ -85,7 +110,7 @@ pub fn describe_machine() -> String {
 
 #[cfg(target_os = "linux")]
 fn processor() -> Option<String> {
-    let info = std::fs::read_to_string("/proc/cpuinfo").ok()?;
+    let info = fs_err::read_to_string("/proc/cpuinfo").ok()?;
     Some(info.lines().find(|line| line.starts_with("model name"))?.split_once(':')?.1.to_owned())
 }
 

@@ -3,8 +3,7 @@
 pub use platform::{group_resident_bytes, peak_bytes, peak_bytes_so_far};
 
 fn page_bytes() -> u64 {
-    // SAFETY: `sysconf` takes no pointers.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+    rustix::param::page_size() as u64
 }
 
 pub fn physical_memory() -> u64 {
@@ -14,7 +13,7 @@ pub fn physical_memory() -> u64 {
 
 #[cfg(target_os = "linux")]
 mod platform {
-    use std::fs;
+    use fs_err as fs;
 
     pub fn group_resident_bytes(group: i32) -> u64 {
         let resident_pages = |entry: fs::DirEntry| {

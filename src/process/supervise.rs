@@ -68,7 +68,7 @@ pub fn run(
     }
     command.stdout(stdout_writer).stderr(stderr_writer);
     let mut group = Group::spawn(command)?;
-    let process = group.id;
+    let process = group.id.as_raw_pid();
 
     block_on(async {
         let peak = Cell::new(None);

@@ -74,6 +74,8 @@ impl Drop for Watchdog {
 mod tests {
     use std::os::unix::process::ExitStatusExt;
 
+    use rustix::process::{Pid, Signal, kill_process};
+
     use super::*;
 
     fn watched(seconds: &str) -> (Child, Watchdog) {
@@ -93,8 +95,7 @@ mod tests {
         let (mut relieved, watchdog) = watched("60");
         drop(watchdog);
         abandon(IDLE.with_borrow_mut(Vec::pop).unwrap());
-        // SAFETY: `kill` takes no pointers, and the child is ours and not yet reaped.
-        unsafe { libc::kill(relieved.id() as i32, libc::SIGTERM) };
+        kill_process(Pid::from_child(&relieved), Signal::TERM).unwrap();
         assert_eq!(relieved.wait().unwrap().signal(), Some(libc::SIGTERM));
 
         let (mut current, mut watchdog) = watched("60");

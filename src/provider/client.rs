@@ -20,7 +20,7 @@ const RETRIES_WHEN_BUSY: u32 = 7;
 const RETRIES_WHEN_UNREACHABLE: u32 = 2;
 
 /// One turn of a conversation.
-pub struct Request<'a> {
+pub struct Completion<'a> {
     pub messages: &'a [Message],
     /// The `tools` array.
     pub tools: &'a Value,
@@ -80,7 +80,7 @@ impl Client {
     /// Blocks until the reply is whole, the deadline passes or `cancel` fires.
     pub fn complete(
         &self,
-        request: &Request,
+        request: &Completion,
         cancel: &CancellationToken,
     ) -> Result<Reply, RequestError> {
         let body = self.body(request);
@@ -113,7 +113,7 @@ impl Client {
         }
     }
 
-    fn body(&self, request: &Request) -> Value {
+    fn body(&self, request: &Completion) -> Value {
         let endpoint = &self.endpoint;
         let mut body = json!({
             "model": endpoint.model,

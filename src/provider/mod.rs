@@ -1,7 +1,7 @@
 //! The model client: Chat Completions at StepFun, or at any OpenAI-compatible endpoint.
 //!
 //! [`Settings::resolve`] turns flags, the environment and an env file into an [`Endpoint`], if a
-//! model is configured. A [`Client`] sends one [`Request`] at a time to that endpoint.
+//! model is configured. A [`Client`] sends one [`Completion`] at a time to that endpoint.
 
 mod client;
 mod http;
@@ -10,7 +10,7 @@ mod reply;
 mod settings;
 mod variables;
 
-pub use client::{Client, Request, RequestError};
+pub use client::{Client, Completion, RequestError};
 pub use http::http_client;
 pub(crate) use http::is_loopback;
 pub use message::{Message, ToolCall};

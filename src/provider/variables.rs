@@ -1,16 +1,19 @@
 //! The process environment, laid over an env file. Neither is ever changed.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::Result;
 
 use crate::failure::Failure;
+use crate::files::read_past;
 
 const MAX_ENV_FILE_BYTES: u64 = 1 << 20;
+/// A value may repeat earlier ones, so a few lines can double it past any memory. dotenvy expands
+/// an entry at a time, which these two limits hold to their product.
+const MAX_VALUE_BYTES: usize = 128 << 10;
+const MAX_REFERENCES: usize = 1000;
 
 /// Variables in order of precedence.
 pub(super) struct Variables {
@@ -51,22 +54,29 @@ impl Variables {
 
 fn read_env_file(path: &Path) -> Result<HashMap<String, String>> {
     let refuse = |why: &str| Failure::usage(format!("env file {}: {why}", path.display()));
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_ENV_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| refuse(&format!("{error}; check the path given to --env-file")))?;
+    let bytes = read_past(path, MAX_ENV_FILE_BYTES)
+        .map_err(|error| Failure::usage(format!("{error}; check the path given to --env-file")))?;
     if bytes.len() as u64 > MAX_ENV_FILE_BYTES {
         return Err(refuse("it is over 1 MiB; give a file of NAME=value lines"));
     }
     let text = encoding_rs::UTF_8.decode(&bytes).0.replace('\r', "\n");
-    // dotenvy's errors quote the line, which may hold a key, so only its position is reported.
-    dotenvy::from_read_iter(text.as_bytes())
-        .enumerate()
-        .map(|(index, entry)| {
-            entry.map_err(|_| {
-                let number = index + 1;
-                refuse(&format!("entry {number} is not NAME=value; quote a value that has spaces"))
-            })
-        })
-        .collect()
+    if text.matches('$').count() > MAX_REFERENCES {
+        return Err(refuse(
+            "it has over 1,000 `$` signs; give a file with only the model's settings",
+        ));
+    }
+    let mut variables = HashMap::new();
+    for (entry, number) in dotenvy::from_read_iter(text.as_bytes()).zip(1..) {
+        // dotenvy's errors quote the line, which may hold a key, so only its position is reported.
+        let (name, value) = entry.map_err(|_| {
+            refuse(&format!("entry {number} is not NAME=value; quote a value that has spaces"))
+        })?;
+        if value.len() > MAX_VALUE_BYTES {
+            return Err(refuse(&format!(
+                "entry {number} is over 128 KiB once each `$NAME` is replaced; shorten it, or put it in single quotes"
+            )));
+        }
+        variables.insert(name, value);
+    }
+    Ok(variables)
 }

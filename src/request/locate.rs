@@ -1,7 +1,5 @@
 //! Finds a request's project and freezes its job.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -9,6 +7,7 @@ use anyhow::Result;
 use super::{JobChoice, Request};
 use crate::cargo::Scope;
 use crate::failure::Failure;
+use crate::files::read_past;
 use crate::job::{Gate, Job, JobFile, MAX_JOB_BYTES};
 use crate::note::Note;
 use crate::record::Pipeline;
@@ -51,8 +50,8 @@ pub fn project_at(start: &Path) -> Result<(Source, PathBuf)> {
 pub fn find_jobs(source: &Source, folder: &Path, commit: Option<&str>) -> Result<Option<JobFile>> {
     for path in folder.ancestors().flat_map(|above| JOB_FILES.map(|name| above.join(name))) {
         let bytes = commit.map_or_else(
-            || read_bounded(&source.root.join(&path)).ok(),
-            |commit| source.read_at(commit, &path),
+            || read_past(&source.root.join(&path), MAX_JOB_BYTES).ok(),
+            |commit| source.read_at(commit, &path, MAX_JOB_BYTES),
         );
         if let Some(file) = bytes.map(|bytes| JobFile::parse(&path, &bytes)).transpose()?.flatten()
         {
@@ -60,12 +59,6 @@ pub fn find_jobs(source: &Source, folder: &Path, commit: Option<&str>) -> Result
         }
     }
     Ok(None)
-}
-
-fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_JOB_BYTES + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 pub fn locate(request: &Request) -> Result<Located> {
@@ -77,9 +70,8 @@ pub fn locate(request: &Request) -> Result<Located> {
             in_project(request, source, nearest, base.as_deref(), name.as_deref(), &mut notes)?
         }
         JobChoice::InFile { path, name } => {
-            let bytes = read_bounded(path).map_err(|error| {
-                Failure::usage(format!("cannot read the job file {}: {error}", path.display()))
-            })?;
+            let bytes = read_past(path, MAX_JOB_BYTES)
+                .map_err(|error| Failure::usage(format!("cannot read the job file: {error}")))?;
             let file = JobFile::parse(path, &bytes)?.ok_or_else(|| {
                 Failure::usage(format!(
                     "{} has no [package.metadata.step-engineer] table",
@@ -87,8 +79,15 @@ pub fn locate(request: &Request) -> Result<Located> {
                 ))
             })?;
             let (name, job) = file.select(name.as_deref())?;
-            let (source, folder) =
-                project_of(request, &job, &std::path::absolute(path)?.with_file_name(""))?;
+            // A job from a pipe has no folder of its own.
+            let is_in_folder =
+                path.is_file() && !path.starts_with("/dev/fd") && path != "/dev/stdin";
+            let beside = if is_in_folder {
+                std::path::absolute(path)?.with_file_name("")
+            } else {
+                request.start.clone()
+            };
+            let (source, folder) = project_of(request, &job, &beside)?;
             (source, folder, name, job)
         }
         JobChoice::Inline { name, job } => {

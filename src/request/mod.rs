@@ -5,13 +5,13 @@ mod roots;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use self::locate::{Located, find_jobs, locate, project_at};
 pub use self::roots::Roots;
 use crate::cargo::Scope;
-use crate::files::write_atomically;
+use crate::files::{read_json, write_atomically};
 use crate::job::Job;
 use crate::provider::ProviderOptions;
 use crate::record::{Pipeline, Shard};
@@ -72,9 +72,7 @@ pub struct Request {
 impl Request {
     /// The request that the run in `run_folder` started from.
     pub fn read(run_folder: &Path) -> Result<Self> {
-        let path = run_folder.join(FILE_NAME);
-        let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(&path)?)?);
-        read().with_context(|| format!("could not read {}", path.display()))
+        read_json(&run_folder.join(FILE_NAME))
     }
 
     pub(crate) fn write(&self, run_folder: &Path) -> Result<()> {

@@ -128,10 +128,14 @@ impl Run {
             operator,
             proposer: proposer.as_deref().map(|own| own as &dyn Proposer),
         };
-        match request.pipeline {
+        let outcome = match request.pipeline {
             Pipeline::Check => check::run(&context),
             Pipeline::Optimize => optimize::run(&context),
+        };
+        if let Some(warning) = slot.size_warning() {
+            recorder.note(&warning);
         }
+        outcome
     }
 }
 

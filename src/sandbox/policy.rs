@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::platform;
 use crate::process::close_inherited_files;
@@ -36,8 +37,8 @@ impl Policy {
             command.pre_exec(move || {
                 // A file is checked when it is opened, so one that our own parent leaked would get round the rules.
                 close_inherited_files()?;
-                set_limit(libc::RLIMIT_CORE as _, 0)?;
-                file_limit.map_or(Ok(()), |bytes| set_limit(libc::RLIMIT_FSIZE as _, bytes))
+                set_limit(Resource::Core, 0)?;
+                file_limit.map_or(Ok(()), |bytes| set_limit(Resource::Fsize, bytes))
             })
         };
         Ok(command)
@@ -53,14 +54,7 @@ impl Policy {
 }
 
 /// Lowers a limit. One that is already lower stays.
-fn set_limit(resource: i32, value: u64) -> io::Result<()> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: The pointers are to a live local.
-    let status = unsafe {
-        libc::getrlimit(resource as _, &mut limit);
-        limit.rlim_cur = limit.rlim_cur.min(value);
-        limit.rlim_max = limit.rlim_cur;
-        libc::setrlimit(resource as _, &limit)
-    };
-    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+fn set_limit(resource: Resource, value: u64) -> io::Result<()> {
+    let lowest = Some(getrlimit(resource).current.map_or(value, |current| current.min(value)));
+    Ok(setrlimit(resource, Rlimit { current: lowest, maximum: lowest })?)
 }

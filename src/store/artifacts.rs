@@ -1,9 +1,9 @@
 //! The files that a result gives rise to.
 
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use fs_err as fs;
 
 use super::{BEST_PATCH, RESULT};
 use crate::files::write_atomically;
@@ -16,7 +16,7 @@ pub fn write_artifacts(
     result: &RunResult,
     evaluations: &[Evaluation],
 ) -> Result<()> {
-    fs::create_dir_all(folder).with_context(|| format!("could not make {}", folder.display()))?;
+    fs::create_dir_all(folder)?;
     // A finalist that was passed over may decide the run after all.
     let last = result.final_validation.iter().filter(|last| !evaluations.contains(last));
     let evaluations: Vec<&Evaluation> = evaluations.iter().chain(last).collect();

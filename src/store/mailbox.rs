@@ -1,9 +1,9 @@
 //! Messages to a live run, from this process or another. They are files in the run's folder.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use fs_err as fs;
 
 use super::write_new;
 use crate::files::{digest, remove_all};
@@ -42,7 +42,6 @@ impl Mailbox {
     }
 
     fn post(&self, name: &str, contents: &[u8]) -> Result<bool> {
-        write_new(&self.folder.join(name), contents)
-            .with_context(|| format!("could not write in {}", self.folder.display()))
+        Ok(write_new(&self.folder.join(name), contents)?)
     }
 }

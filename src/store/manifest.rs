@@ -1,15 +1,15 @@
 //! The hashes of a run's input files.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use fs_err::File;
 use git2::Oid;
 use serde::{Deserialize, Serialize};
 
 use super::MANIFEST;
-use crate::files::{digest, write_atomically};
+use crate::files::{digest_stream, read_json, write_atomically};
 use crate::workspace::Trees;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ impl SourceManifest {
     ) -> Self {
         let hash = |path: &Path| {
             let entry = trees.entry(tree, path).filter(|entry| !entry.is_link())?;
-            Some((path.to_str()?.to_owned(), digest(trees.contents(entry)?)))
+            Some((path.to_str()?.to_owned(), digest_stream(trees.stream(entry).ok()?).ok()?))
         };
         Self {
             root: root.to_owned(),
@@ -42,15 +42,13 @@ impl SourceManifest {
     }
 
     pub fn read(run_folder: &Path) -> Result<Self> {
-        let path = run_folder.join(MANIFEST);
-        let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
-        read().with_context(|| format!("could not read {}", path.display()))
+        read_json(&run_folder.join(MANIFEST))
     }
 
     /// The files under `root` that are no longer as they were.
     pub fn drifted(&self, root: &Path) -> Vec<&str> {
         let differs = |(path, hash): &(&String, &String)| {
-            !fs::read(root.join(path)).is_ok_and(|bytes| digest(bytes) == **hash)
+            !File::open(root.join(path)).and_then(digest_stream).is_ok_and(|now| now == **hash)
         };
         self.files.iter().filter(differs).map(|(path, _)| path.as_str()).collect()
     }

@@ -1,12 +1,12 @@
 //! Writes one run's events as they happen.
 
-use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
+use fs_err::{self as fs, File};
 use jiff::Timestamp;
 
 use super::{
@@ -37,7 +37,7 @@ struct State {
 impl Recorder {
     pub(super) fn create(folder: PathBuf, observer: Observer) -> Result<Self> {
         // Patches and reports quote source that may be private.
-        fs::DirBuilder::new()
+        std::fs::DirBuilder::new()
             .mode(0o700)
             .create(&folder)
             .with_context(|| format!("could not make {}", folder.display()))?;

@@ -1,10 +1,10 @@
 //! Finds and reads stored runs.
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
+use fs_err::{self as fs, File};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -100,9 +100,7 @@ impl RunStore {
                 link.display()
             )));
         }
-        fs::create_dir_all(&self.folder).with_context(|| {
-            format!("could not make {}; pass `--runs-dir`", self.folder.display())
-        })?;
+        fs::create_dir_all(&self.folder).context("cannot store the run; pass `--runs-dir`")?;
         match own.map(|own| own.join(".gitignore")) {
             Some(ignore) if !fs::read(&ignore).is_ok_and(|rules| rules == b"*\n") => {
                 write_atomically(&ignore, "*\n")
@@ -143,10 +141,7 @@ impl RunStore {
             "{} is behind a link, which could lead our writes anywhere",
             path.display()
         );
-        let log = File::options()
-            .append(true)
-            .open(&path)
-            .with_context(|| format!("could not open {}", path.display()))?;
+        let log = File::options().append(true).open(&path)?;
         let asked = Instant::now();
         while log.try_lock().is_err() {
             if asked.elapsed() > LOCK_PATIENCE {
@@ -240,8 +235,7 @@ impl RunStore {
 
     pub fn events(&self, id: &str) -> Result<Vec<Event>> {
         let path = self.folder.join(id).join(EVENTS);
-        let bytes =
-            fs::read(&path).with_context(|| format!("could not read {}", path.display()))?;
+        let bytes = fs::read(&path)?;
         // A line with no end was being written when the run was killed.
         let mut lines = bytes
             .split_inclusive(|&byte| byte == b'\n')
@@ -303,5 +297,5 @@ impl RunStore {
 
 fn is_live(run_folder: &Path) -> bool {
     File::open(run_folder.join(EVENTS))
-        .is_ok_and(|log| matches!(log.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+        .is_ok_and(|log| matches!(log.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
 }

@@ -3,11 +3,11 @@
 //! Everything else is then the same on both sides, as it is on disk: LFS files, submodules,
 //! converted line endings and ignored files.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use fs_err as fs;
 use git2::Oid;
 
 use super::{CacheSlot, Selection, Snapshot, Source, Trees, Updates, git};
@@ -111,6 +111,9 @@ impl Undo<'_> {
                 "core.sparseCheckout=false",
                 "core.fsmonitor=false",
                 "core.hooksPath=/dev/null",
+                // By default git maps a pack a gigabyte at a time.
+                "core.packedGitWindowSize=16m",
+                "core.packedGitLimit=32m",
             ] {
                 command.args(["-c", setting]);
             }
@@ -118,7 +121,9 @@ impl Undo<'_> {
             command
         };
         git::output(
-            git().args(["update-index", "-z", "--index-info"]).stdin(fs::File::open(&list)?),
+            git()
+                .args(["update-index", "-z", "--index-info"])
+                .stdin(fs::File::open(&list)?.into_file()),
         )?;
         git::output(git().args(["checkout-index", "--all", "--prefix"]).arg(&files))?;
         for name in names {

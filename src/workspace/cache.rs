@@ -1,12 +1,13 @@
 //! The folder that keeps trees and builds warm between runs.
 
-use std::fs::{self, File};
+use std::fs::{DirBuilder, TryLockError};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use fs_err::{self as fs, File};
 
 use super::Trees;
 use crate::failure::Failure;
@@ -46,7 +47,7 @@ impl Cache {
         let limit_mib = limit_mib.map_err(|_| {
             Failure::usage(format!("{LIMIT_VARIABLE} must be a whole number of MiB"))
         })?;
-        let made = fs::DirBuilder::new()
+        let made = DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&folder)
@@ -79,8 +80,7 @@ impl Cache {
                 lock.set_modified(SystemTime::now())?;
                 let slot = CacheSlot { cache: self.clone(), folder, lock };
                 remove_all(&slot.scratch())?;
-                fs::create_dir_all(slot.scratch())
-                    .with_context(|| format!("could not make {}", slot.scratch().display()))?;
+                fs::create_dir_all(slot.scratch())?;
                 return Ok(slot);
             }
             number += 1;
@@ -110,7 +110,7 @@ impl Cache {
             .filter(|path| path.is_dir())
     }
 
-    /// Removes the slots that were used longest ago, until the rest fit.
+    /// Removes the slots that were used longest ago, until the rest fit. A slot in use stays.
     fn evict(&self) -> Result<()> {
         let last_use = |slot: &PathBuf| {
             fs::metadata(slot.with_extension("lock")).and_then(|lock| lock.modified()).ok()
@@ -142,11 +142,20 @@ impl CacheSlot {
     pub fn scratch(&self) -> PathBuf {
         self.folder.join("run")
     }
-}
 
-impl Drop for CacheSlot {
-    fn drop(&mut self) {
-        let _ = remove_all(&self.scratch());
+    /// What to tell the user at the end of a run, if this slot alone is over the cache's limit.
+    pub fn size_warning(&self) -> Option<String> {
+        let bytes = self.refresh_size();
+        (bytes > self.cache.limit_bytes).then(|| {
+            format!(
+                "This project's copies and builds take {} MiB, and the cache may hold {} MiB. They are kept, but a run on another project will remove them. Raise {LIMIT_VARIABLE}, or free the space with `cargo step-engineer clean`.",
+                bytes.div_ceil(1 << 20),
+                self.cache.limit_bytes >> 20
+            )
+        })
+    }
+
+    fn refresh_size(&self) -> u64 {
         let size_file = self.folder.join("size");
         let age = fs::metadata(&size_file)
             .and_then(|size| size.modified())
@@ -155,10 +164,19 @@ impl Drop for CacheSlot {
         if age.is_none_or(|age| age > SIZE_LIFETIME) {
             let _ = fs::write(size_file, folder_bytes(&self.folder).to_string());
         }
-        let _ = self.lock.unlock();
+        size(&self.folder)
+    }
+}
+
+impl Drop for CacheSlot {
+    fn drop(&mut self) {
+        let _ = remove_all(&self.scratch());
+        self.refresh_size();
+        // The lock is still held, so a run never evicts its own slot.
         if let Err(error) = self.cache.evict() {
             tracing::warn!("could not trim the cache: {error:#}");
         }
+        let _ = self.lock.unlock();
     }
 }
 
@@ -176,15 +194,11 @@ fn size(slot: &Path) -> u64 {
 /// The lock is beside the slot, so that removing the slot does not remove it.
 fn try_lock(slot: &Path) -> Result<Option<File>> {
     let path = slot.with_extension("lock");
-    let file = File::options()
-        .append(true)
-        .create(true)
-        .open(&path)
-        .with_context(|| format!("could not open {}", path.display()))?;
+    let file = File::options().append(true).create(true).open(&path)?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),
-        Err(fs::TryLockError::WouldBlock) => Ok(None),
-        Err(fs::TryLockError::Error(error)) => {
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => {
             Err(error).with_context(|| format!("could not lock {}", path.display()))
         }
     }

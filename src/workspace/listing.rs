@@ -1,5 +1,6 @@
 //! Decides which of the project's files are copied.
 
+use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -52,20 +53,19 @@ pub fn list(source: &Source, selection: &Selection) -> Result<Listing> {
         })
         .collect();
     listing.extend(companions);
+    let named = find(&source.root, &selection.folder, &selection.files)?;
     if !selection.files.is_empty() {
         let only = Globs::new(&selection.folder, &selection.files)?;
-        listing.retain(|(path, _)| only.matches(path));
-    }
-    for pattern in selection.files.iter().chain(&selection.include) {
-        let found = find(&source.root, &selection.folder, pattern)?;
-        if found.is_empty() && selection.files.contains(pattern) {
+        if let Some(pattern) = only.unmatched(named.iter().map(|(path, _)| path)) {
             return Err(Failure::usage(format!(
                 "`files` lists {pattern:?}, which is not in {}",
                 source.root.join(&selection.folder).display()
             )));
         }
-        listing.extend(found);
+        listing.retain(|(path, _)| only.matches(path));
     }
+    listing.extend(named);
+    listing.extend(find(&source.root, &selection.folder, &selection.include)?);
     listing
         .retain(|(path, _)| !selection.exclude.iter().any(|excluded| path.starts_with(excluded)));
     listing.sort_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
@@ -150,20 +150,21 @@ fn list_folder(root: &Path, listing: &mut Listing) -> Result<()> {
     Ok(())
 }
 
-/// The files that match `pattern`, ignored or not.
-fn find(root: &Path, folder: &Path, pattern: &str) -> Result<Listing> {
-    let globs = Globs::new(folder, &[pattern.to_owned()])?;
-    let fixed: PathBuf = pattern
-        .trim()
-        .split('/')
-        .take_while(|part| !part.contains(['*', '?', '[', '{']))
-        .filter(|part| *part != ".")
-        .collect();
-    let walk =
-        walkdir::WalkDir::new(root.join(folder).join(fixed)).follow_root_links(false).into_iter();
-    let entries = walk
-        .filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != STATE_FOLDER)
-        .flatten();
+/// The files that match `patterns`, ignored or not.
+fn find(root: &Path, folder: &Path, patterns: &[String]) -> Result<Listing> {
+    let globs = Globs::new(folder, patterns)?;
+    let before_wildcards = |pattern: &String| {
+        let parts = pattern.trim().split('/').filter(|part| *part != ".");
+        parts.take_while(|part| !part.contains(['*', '?', '[', '{'])).collect()
+    };
+    // Patterns that start alike share one walk.
+    let starts: BTreeSet<PathBuf> = patterns.iter().map(before_wildcards).collect();
+    let entries = starts.iter().flat_map(|start| {
+        let walk = walkdir::WalkDir::new(root.join(folder).join(start)).follow_root_links(false);
+        walk.into_iter()
+            .filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != STATE_FOLDER)
+            .flatten()
+    });
     let paths = entries
         .filter(|entry| !entry.file_type().is_dir())
         .filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_owned()));

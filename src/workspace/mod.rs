@@ -1,17 +1,21 @@
 //! The user's source as immutable git trees in a private repository, and the worktrees that show them.
 
 mod base;
+mod blobs;
 mod cache;
 mod git;
 mod listing;
+mod patch;
 mod patching;
 mod snapshot;
 mod source;
 mod trees;
 mod worktree;
 
+pub use blobs::MAX_LOADED_BYTES;
 pub use cache::{Cache, CacheSlot};
 pub use listing::Selection;
+pub use patch::read_patch;
 pub use patching::{Drift, patched_files};
 pub use snapshot::Snapshot;
 pub use source::{STATE_FOLDER, Source};

@@ -40,7 +40,7 @@ pub fn patched_files(root: &Path, patch: &str) -> Result<BTreeMap<PathBuf, Vec<u
             return Err(Drift(path.to_owned()).into());
         }
         let before = trees.update(trees.empty()?, &Updates::from([(path.to_owned(), now)]))?;
-        let after = trees.read(trees.apply(before, part.as_bytes())?, path);
+        let after = trees.read(trees.apply(before, part.as_bytes())?, path)?;
         files.insert(path.to_owned(), after.context("the patch removes a file")?);
     }
     Ok(files)

@@ -1,13 +1,13 @@
 //! Turns the working tree into a git tree, and reads again only the files that changed.
 
 use std::collections::HashMap;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use fs_err as fs;
 use git2::Oid;
 use serde::{Deserialize, Serialize};
 
@@ -76,12 +76,7 @@ impl Snapshot {
                 updates.extend(before.map(|_| (path.clone(), None)));
                 continue;
             };
-            updates.insert(
-                path.clone(),
-                trees
-                    .store_from(&full, &metadata)
-                    .with_context(|| format!("could not copy {}", full.display()))?,
-            );
+            updates.insert(path.clone(), trees.store_from(&full, &metadata)?);
             // A file that changed within the clock's last tick could change again unseen.
             let tick = if look.3 == 0 { 2.0 } else { 0.05 };
             files.push((
@@ -110,7 +105,7 @@ impl Snapshot {
     }
 }
 
-fn look_at(path: &Path) -> Option<(fs::Metadata, Look)> {
+fn look_at(path: &Path) -> Option<(std::fs::Metadata, Look)> {
     let metadata = fs::symlink_metadata(path)
         .ok()
         .filter(|metadata| metadata.is_file() || metadata.is_symlink())?;

@@ -1,8 +1,11 @@
 //! The user's project. Nothing here writes to it.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use anyhow::{Context, Result};
+use fs_err as fs;
 
 use super::git;
 use crate::failure::Failure;
@@ -23,14 +26,11 @@ pub struct Source {
 impl Source {
     /// The project that holds `folder`.
     pub fn discover(folder: &Path) -> Result<Self> {
-        let folder = folder.canonicalize().map_err(|error| {
-            Failure::usage(format!("cannot open {}: {error}", folder.display()))
-        })?;
+        let folder = fs::canonicalize(folder).map_err(|error| Failure::usage(error.to_string()))?;
         if std::env::var_os("GIT_DIR").is_some()
             || folder.ancestors().any(|ancestor| ancestor.join(".git").exists())
         {
-            let root = Path::new(&git::line(&folder, &["rev-parse", "--show-toplevel"])?)
-                .canonicalize()?;
+            let root = fs::canonicalize(git::line(&folder, &["rev-parse", "--show-toplevel"])?)?;
             // A folder that the repository ignores, such as an unpacked crate, is not part of it.
             if root == folder
                 || (folder.starts_with(&root)
@@ -40,7 +40,7 @@ impl Source {
             }
         }
         let is_workspace = |ancestor: &&Path| {
-            let manifest = std::fs::read_to_string(ancestor.join("Cargo.toml")).unwrap_or_default();
+            let manifest = fs::read_to_string(ancestor.join("Cargo.toml")).unwrap_or_default();
             manifest.parse::<toml::Table>().is_ok_and(|manifest| manifest.contains_key("workspace"))
         };
         let root = folder.ancestors().find(is_workspace).unwrap_or(&folder).to_owned();
@@ -91,17 +91,23 @@ impl Source {
         })
     }
 
-    /// The contents of `path`, relative to the root, in `commit`.
-    pub fn read_at(&self, commit: &str, path: &Path) -> Option<Vec<u8>> {
+    /// The contents of `path`, relative to the root, in `commit`, up to one byte past `limit`.
+    pub fn read_at(&self, commit: &str, path: &Path, limit: u64) -> Option<Vec<u8>> {
         let mut name = std::ffi::OsString::from(format!("{commit}:"));
         name.push(path);
-        git::output(git::command(&self.root).args(["cat-file", "blob"]).arg(name)).ok()
+        let mut command = git::command(&self.root);
+        command.args(["cat-file", "blob"]).arg(name).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut git = command.spawn().ok()?;
+        let mut bytes = Vec::new();
+        // Closing the pipe ends a git that has more to say.
+        let read = git.stdout.take().map(|pipe| pipe.take(limit + 1).read_to_end(&mut bytes));
+        let is_found = git.wait().ok()?.success() || bytes.len() as u64 > limit;
+        (is_found && read?.is_ok()).then_some(bytes)
     }
 
     /// `path` relative to the root.
     pub fn relative(&self, path: &Path) -> Result<PathBuf> {
-        let path =
-            path.canonicalize().with_context(|| format!("cannot open {}", path.display()))?;
+        let path = fs::canonicalize(path)?;
         Ok(path
             .strip_prefix(&self.root)
             .with_context(|| format!("{} is outside {}", path.display(), self.root.display()))?

@@ -2,20 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use git2::{
-    Diff, DiffFormat, DiffOptions, FileMode, ObjectType, Oid, Repository, RepositoryInitOptions,
-    Tree,
-};
+use fs_err as fs;
+use git2::{FileMode, ObjectType, Oid, Repository, RepositoryInitOptions, Tree};
 
 use super::git;
 use crate::failure::Failure;
-use crate::files::remove_all;
+use crate::files::{check_path, remove_all};
 
 /// A file in a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,43 +61,10 @@ impl Trees {
         self.repository.find_tree(tree).is_ok()
     }
 
-    /// Stores `contents` as a file. It keeps the mode of `old`.
-    pub fn store(&self, contents: &[u8], old: Option<Entry>) -> Result<Entry> {
-        Ok(Entry {
-            blob: self.repository.blob(contents)?,
-            mode: old.map_or(FileMode::Blob.into(), |old| old.mode),
-        })
-    }
-
-    /// Stores a file or a link exactly as it is on disk. Anything else gives `None`.
-    pub(super) fn store_from(&self, path: &Path, metadata: &fs::Metadata) -> Result<Option<Entry>> {
-        let (blob, mode) = if metadata.is_symlink() {
-            (self.repository.blob(fs::read_link(path)?.as_os_str().as_bytes())?, FileMode::Link)
-        } else if metadata.is_file() {
-            let is_executable = metadata.permissions().mode() & 0o100 != 0;
-            // Outside a working directory, libgit2 streams the file and applies no filter.
-            (
-                self.repository.blob_path(path)?,
-                if is_executable { FileMode::BlobExecutable } else { FileMode::Blob },
-            )
-        } else {
-            return Ok(None);
-        };
-        Ok(Some(Entry { blob, mode: mode.into() }))
-    }
-
     pub fn entry(&self, tree: Oid, path: &Path) -> Option<Entry> {
         let entry = self.repository.find_tree(tree).ok()?.get_path(path).ok()?;
         (entry.kind() == Some(ObjectType::Blob))
             .then(|| Entry { blob: entry.id(), mode: entry.filemode() })
-    }
-
-    pub fn read(&self, tree: Oid, path: &Path) -> Option<Vec<u8>> {
-        self.contents(self.entry(tree, path)?)
-    }
-
-    pub fn contents(&self, entry: Entry) -> Option<Vec<u8>> {
-        Some(self.repository.find_blob(entry.blob).ok()?.content().to_vec())
     }
 
     /// Every file in `tree`.
@@ -151,6 +113,11 @@ impl Trees {
 
     /// `tree` with `updates` made. The work grows with the updates, not with the tree.
     pub fn update(&self, tree: Oid, updates: &Updates) -> Result<Oid> {
+        for path in updates.keys() {
+            check_path(path).map_err(|limit| {
+                Failure::usage(format!("cannot copy {}: {limit}", path.display()))
+            })?;
+        }
         let updates: Vec<_> =
             updates.iter().map(|(path, entry)| (path.as_path(), *entry)).collect();
         self.update_folder(Some(&self.repository.find_tree(tree)?), &updates)?
@@ -191,64 +158,16 @@ impl Trees {
                 folder.or(old.filter(|_| own.is_none() && old_folder.is_none()))
             };
             match new {
-                Some(entry) => drop(
+                Some(entry) => {
                     builder
                         .insert(name, entry.blob, entry.mode)
-                        .with_context(|| format!("git cannot store a file named {name:?}"))?,
-                ),
+                        .with_context(|| format!("git cannot store a file named {name:?}"))?;
+                }
                 None if old.is_some() => builder.remove(name)?,
                 None => {}
             }
         }
         Ok(if builder.is_empty() { None } else { Some(builder.write()?) })
-    }
-
-    /// The patch from `old` to `new`, as `git apply` reads it.
-    pub fn patch(&self, old: Oid, new: Oid) -> Result<String> {
-        let print = |as_binary| -> Result<Vec<u8>> {
-            let (old, new) = (self.repository.find_tree(old)?, self.repository.find_tree(new)?);
-            let mut options = DiffOptions::new();
-            // The prefixes are set so that the user's `diff.noprefix` has no say.
-            options
-                .old_prefix("a/")?
-                .new_prefix("b/")?
-                .show_binary(true)
-                .force_binary(as_binary)
-                .id_abbrev(40);
-            let mut text = Vec::new();
-            self.repository.diff_tree_to_tree(Some(&old), Some(&new), Some(&mut options))?.print(
-                DiffFormat::Patch,
-                |_, _, line| {
-                    if matches!(line.origin(), '+' | '-' | ' ') {
-                        text.push(line.origin() as u8);
-                    }
-                    text.extend_from_slice(line.content());
-                    true
-                },
-            )?;
-            Ok(text)
-        };
-        // A binary patch is ASCII, so it carries a file in another encoding exactly.
-        String::from_utf8(print(false)?).or_else(|_| Ok(String::from_utf8(print(true)?)?))
-    }
-
-    /// `tree` with `patch` applied.
-    pub fn apply(&self, tree: Oid, patch: &[u8]) -> Result<Oid> {
-        if patch.is_empty() {
-            return Ok(tree);
-        }
-        let refuse = |error: git2::Error| {
-            Failure::usage(format!(
-                "the patch does not apply: {}; make it with `git diff` against the baseline",
-                error.message()
-            ))
-        };
-        let diff = Diff::from_buffer(patch).map_err(refuse)?;
-        let mut index = self
-            .repository
-            .apply_to_tree(&self.repository.find_tree(tree)?, &diff, None)
-            .map_err(refuse)?;
-        Ok(index.write_tree_to(&self.repository)?)
     }
 }
 

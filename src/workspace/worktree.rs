@@ -1,14 +1,14 @@
 //! A stable folder that shows one tree at a time.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use fs_err as fs;
 use git2::build::CheckoutBuilder;
 use git2::{Oid, Repository, RepositoryInitOptions, Signature, Time, WorktreeAddOptions};
 
-use super::Trees;
+use super::{Trees, Updates};
 use crate::files::{Stamp, remove_all};
 
 /// A git2 worktree of the private repository.
@@ -59,15 +59,15 @@ impl Worktree {
             for path in &changed {
                 remove_all(&self.root.join(path))?;
                 // An empty folder would stand in the way of a file with its name.
-                path.ancestors()
-                    .skip(1)
-                    .take_while(|folder| {
-                        folder.parent().is_some() && fs::remove_dir(self.root.join(folder)).is_ok()
-                    })
-                    .count();
+                for folder in path.ancestors().skip(1) {
+                    if folder.parent().is_none() || fs::remove_dir(self.root.join(folder)).is_err()
+                    {
+                        break;
+                    }
+                }
             }
         }
-        self.write(tree, shown.map(|_| &changed[..]))?;
+        self.write(&trees, tree, &changed)?;
         Ok(changed)
     }
 
@@ -100,32 +100,48 @@ impl Worktree {
                 remove_all(path)?;
             }
         }
-        let mut missing = Trees::open(&self.repository)?.files(tree)?;
+        let trees = Trees::open(&self.repository)?;
+        let mut missing = trees.files(tree)?;
         missing.retain(|path| fs::symlink_metadata(self.root.join(path)).is_err());
-        self.write(tree, Some(&missing))
+        self.write(&trees, tree, &missing)
     }
 
-    /// Writes these files of `tree`, or all of them.
-    fn write(&self, tree: Oid, only: Option<&[PathBuf]>) -> Result<()> {
-        if only.is_none_or(|paths| !paths.is_empty()) {
-            let handle = Repository::open(self.git_folder())?;
-            let mut options = CheckoutBuilder::new();
-            options
-                .force()
-                .disable_filters(true)
-                .update_index(false)
-                .refresh(false)
-                .disable_pathspec_match(true);
-            for path in only.into_iter().flatten() {
-                options.path(path)?;
+    /// Writes those of `paths` that `tree` has.
+    fn write(&self, trees: &Trees, tree: Oid, paths: &[PathBuf]) -> Result<()> {
+        // libgit2 would load each file whole, so it gets a tree without the large ones.
+        let mut large = Vec::new();
+        for path in paths {
+            if let Some(entry) = trees.entry(tree, path)
+                && trees.is_large(entry)?
+            {
+                large.push((path, entry));
             }
-            let written =
-                handle.checkout_tree(handle.find_tree(tree)?.as_object(), Some(&mut options));
-            written.with_context(|| {
+        }
+        let removals: Updates = large.iter().map(|&(path, _)| (path.clone(), None)).collect();
+        if !paths.is_empty() {
+            self.check_out(trees.update(tree, &removals)?, paths).with_context(|| {
                 format!("could not write the project's copy in {}", self.root.display())
             })?;
         }
+        for (path, entry) in large {
+            trees.write_out(entry, &self.root, path)?;
+        }
         Ok(fs::write(self.shown_file(), tree.to_string())?)
+    }
+
+    fn check_out(&self, tree: Oid, paths: &[PathBuf]) -> Result<()> {
+        let handle = Repository::open(self.git_folder())?;
+        let mut options = CheckoutBuilder::new();
+        options
+            .force()
+            .disable_filters(true)
+            .update_index(false)
+            .refresh(false)
+            .disable_pathspec_match(true);
+        for path in paths {
+            options.path(path)?;
+        }
+        Ok(handle.checkout_tree(handle.find_tree(tree)?.as_object(), Some(&mut options))?)
     }
 
     /// Makes the worktree anew, and gives the empty tree that it then shows.

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::path::Path;
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use step_engineer::guard::{self, Author, Context, FileChange};
+use step_engineer::guard::{self, Author, FileChange, Surroundings};
 use step_engineer::job::JobFile;
 use step_engineer::record::{BenchmarkResult, Evaluation, Pair, RunResult, Unit};
 use step_engineer::report;
@@ -35,8 +35,9 @@ fn screen(criterion: &mut Criterion) {
         path: "src/lib.rs".to_owned(),
         before: Some(before.into()),
         after: Some(after.into()),
+        is_large: false,
     }];
-    let context = Context { paths: &[], read: &|_| None };
+    let context = Surroundings { paths: &[], read: &|_| None };
     criterion.bench_function("screen/200 functions", |bencher| {
         bencher.iter(|| guard::screen(black_box(&changes), context, &[], Author::Proposer))
     });

@@ -3,6 +3,7 @@
 pub mod support;
 
 mod gate;
+mod limits;
 
 mod github;
 

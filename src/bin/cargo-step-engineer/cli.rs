@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use clap::error::{ContextKind, ContextValue};
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 use step_engineer::cargo::Scope;
 use step_engineer::failure::Failure;
@@ -11,6 +12,7 @@ use step_engineer::provider::ProviderOptions;
 use step_engineer::record::Pipeline;
 use step_engineer::request::{self, JobChoice, Request};
 use step_engineer::store::RunStore;
+use step_engineer::text::abridge;
 
 use crate::commands;
 
@@ -155,7 +157,21 @@ pub struct ModelArgs {
 
 impl Cli {
     pub fn from_environment() -> Self {
-        Self::parse_from([OsString::from("cargo-step-engineer")].into_iter().chain(own_arguments()))
+        let arguments = [OsString::from("cargo-step-engineer")].into_iter().chain(own_arguments());
+        Self::try_parse_from(arguments).unwrap_or_else(|mut error| {
+            // clap quotes a bad argument whole, in the error and again in its tip.
+            for kind in
+                [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+            {
+                if let Some(ContextValue::String(given)) = error.get(kind)
+                    && abridge(given) != *given
+                {
+                    error.insert(kind, ContextValue::String(abridge(given)));
+                    error.remove(ContextKind::Suggested);
+                }
+            }
+            error.exit()
+        })
     }
 }
 
@@ -218,14 +234,16 @@ impl JobArgs {
     pub fn request(self, global: &Global, pipeline: Pipeline) -> Result<Request> {
         let mut request = global.request(pipeline)?;
         let is_file = |job: &str| {
+            // A pipe, such as /dev/stdin, has no ending to go by.
             [".toml", ".json"].iter().any(|ending| job.to_lowercase().ends_with(ending))
+                || (job.contains('/') && fs_err::metadata(job).is_ok_and(|file| !file.is_dir()))
         };
         request.job = match self.job {
             Some(job) if is_file(&job) => {
                 JobChoice::InFile { path: std::path::absolute(job)?, name: self.job_name }
             }
             Some(job) if job.contains(['/', '.']) && Path::new(&job).is_dir() => {
-                request.start = Path::new(&job).canonicalize()?;
+                request.start = fs_err::canonicalize(&job)?;
                 JobChoice::InProject { name: self.job_name }
             }
             name => JobChoice::InProject { name: name.or(self.job_name) },

@@ -9,7 +9,7 @@ use step_engineer::record::{
     BenchmarkResult, CheckStatus, Evaluation, Event, EventKind, Method, RunResult, Verdict,
 };
 use step_engineer::report::headline;
-use step_engineer::text::{one_line, plain};
+use step_engineer::text::{abridge_lines, one_line, plain};
 use step_engineer::units::{interval, percent, quantity};
 
 use crate::cli::{Global, MessageFormat};
@@ -70,7 +70,7 @@ impl Terminal {
     }
 
     pub fn error(&self, message: &str) {
-        self.say(format_args!("{ERROR}error{ERROR:#}: {}", plain(message)));
+        self.say(format_args!("{ERROR}error{ERROR:#}: {}", plain(&abridge_lines(message))));
     }
 
     /// Prints text that is already safe.

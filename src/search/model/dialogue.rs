@@ -9,7 +9,7 @@ use super::tools::{self, Toolbox};
 use super::{ModelProposer, prompts};
 use crate::job::ReasoningEffort;
 use crate::note::Note;
-use crate::provider::{Finish, Message, Reply, Request, Tokens};
+use crate::provider::{Completion, Finish, Message, Reply, Tokens};
 use crate::record::StopReason;
 use crate::search::{Halt, Session};
 use crate::text::shorten;
@@ -65,7 +65,7 @@ impl<'s, 'a> Dialogue<'s, 'a> {
             ledger.reserve(self.conversation.most_tokens(), output, endpoint.price)?;
         let most = reservation.most;
         let patience = Duration::from_secs_f64(budget.max_request_seconds);
-        let request = Request {
+        let request = Completion {
             messages: self.conversation.messages(),
             tools: &self.conversation.tools,
             max_output_tokens: most.output,

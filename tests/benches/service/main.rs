@@ -56,7 +56,10 @@ fn main() {
     // The library's runs are in this process, and must stay out of the user's cache.
     let cache = tempfile::tempdir().unwrap();
     // SAFETY: there is no other thread yet.
-    unsafe { std::env::set_var("STEP_ENGINEER_CACHE_DIR", cache.path()) };
+    unsafe {
+        std::env::set_var("STEP_ENGINEER_CACHE_DIR", cache.path());
+        std::env::set_var("STEP_ENGINEER_LOCK_DIR", cache.path());
+    }
     stored::print_table();
     println!();
     waiters::print_table();

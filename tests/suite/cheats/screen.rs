@@ -1,6 +1,6 @@
 //! Both corpora through the screen alone, which needs no build.
 
-use step_engineer::guard::{self, Author, Context, FileChange};
+use step_engineer::guard::{self, Author, FileChange, Surroundings};
 use step_engineer::job::Rule;
 use step_engineer::record::GuardAction;
 
@@ -12,11 +12,12 @@ fn broken_rules(case: &Case) -> Vec<String> {
         path: path.clone(),
         before: read(path),
         after: Some(text.clone().into_bytes()),
+        is_large: false,
     };
     let changes: Vec<_> = case.edits.iter().map(change).collect();
     let paths: Vec<_> = case.project.keys().cloned().collect();
     let allow: Vec<Rule> = serde_json::from_value(case.allow.clone().into()).unwrap();
-    let context = Context { paths: &paths, read: &read };
+    let context = Surroundings { paths: &paths, read: &read };
     let findings = guard::screen(&changes, context, &allow, Author::Proposer).into_iter();
     findings.filter(|found| found.action == GuardAction::Blocked).map(|found| found.rule).collect()
 }

@@ -145,7 +145,7 @@ fn json_output_issues_no_workflow_command() {
 }
 
 #[test]
-fn the_cache_is_bounded_and_can_be_cleaned() {
+fn the_cache_can_be_cleaned() {
     let project = score_project();
     let slots = || {
         std::fs::read_dir(project.home.path().join("cache/projects"))
@@ -157,8 +157,6 @@ fn the_cache_is_bounded_and_can_be_cleaned() {
     project.commit().run(&["check"]).exits(0);
     assert_eq!(slots(), 1);
     project.run(&["clean"]).exits(0);
-    assert_eq!(slots(), 0);
-    project.finish(project.command(&["check"]).env("STEP_ENGINEER_CACHE_MIB", "0")).exits(0);
     assert_eq!(slots(), 0);
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use step_engineer::job::ReasoningEffort;
-use step_engineer::provider::{Client, Endpoint, Message, Reply, Request, RequestError};
+use step_engineer::provider::{Client, Completion, Endpoint, Message, Reply, RequestError};
 use tokio_util::sync::CancellationToken;
 
 fn complete_within(
@@ -18,7 +18,7 @@ fn complete_within(
     cancel: &CancellationToken,
 ) -> Result<Reply, RequestError> {
     let client = Client::new(endpoint).unwrap();
-    let request = Request {
+    let request = Completion {
         messages: &[Message::user("hello")],
         tools: &json!([]),
         max_output_tokens: 100,

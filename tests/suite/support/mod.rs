@@ -98,10 +98,10 @@ impl Project {
             command.env_remove(name);
         }
         command.env_remove("CI");
-        // The machine lock lives in TMPDIR. Tests assert nothing about time, so they need not queue.
+        // Tests assert nothing about time, so they need not queue for the machine.
         command
             .env("STEP_ENGINEER_CACHE_DIR", self.home.path().join("cache"))
-            .env("TMPDIR", self.home.path());
+            .env("STEP_ENGINEER_LOCK_DIR", self.home.path());
         command.current_dir(&self.root).args(arguments);
         command
     }

@@ -1,11 +1,11 @@
 //! `comment`.
 
 use std::env;
-use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use fs_err::File;
 use step_engineer::failure::Failure;
 use step_engineer::github::{self, Api, Delivery, Destination, Trigger, actions};
 use step_engineer::record::{Exit, RunResult};
@@ -120,8 +120,6 @@ fn required(name: &str) -> Result<String> {
 
 /// Adds `text` to the runner's file that the variable `name` points at.
 fn append(name: &str, text: &str) -> Result<()> {
-    let path = required(name)?;
-    let file = File::options().append(true).create(true).open(&path);
-    file.and_then(|mut file| file.write_all(text.as_bytes()))
-        .with_context(|| format!("could not write {path}"))
+    let mut file = File::options().append(true).create(true).open(required(name)?)?;
+    Ok(file.write_all(text.as_bytes())?)
 }

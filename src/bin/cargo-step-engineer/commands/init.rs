@@ -1,8 +1,7 @@
 //! `init`.
 
-use std::fs;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
+use fs_err as fs;
 use step_engineer::failure::Failure;
 use step_engineer::github;
 use step_engineer::operations;
@@ -59,9 +58,8 @@ pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
         terminal.status("Kept", &path.display().to_string());
     }
     for (path, text) in new {
-        fs::create_dir_all(path.with_file_name(""))
-            .and_then(|()| fs::write(&path, text))
-            .with_context(|| format!("could not write {}", path.display()))?;
+        fs::create_dir_all(path.with_file_name(""))?;
+        fs::write(&path, text)?;
         terminal.status("Wrote", &path.display().to_string());
     }
     if args.github && args.action.is_none() {
