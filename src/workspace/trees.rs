@@ -74,16 +74,21 @@ impl Trees {
 
     /// The files that differ between two trees. Folders that are the same are not opened.
     pub fn changed(&self, old: Oid, new: Oid) -> Result<Vec<PathBuf>> {
-        let mut paths = Vec::new();
-        self.collect_changes(Path::new(""), [Some(old), Some(new)], &mut paths)?;
-        Ok(paths)
+        Ok(self.updates_between(old, new)?.into_keys().collect())
+    }
+
+    /// The updates that turn `old` into `new`.
+    pub fn updates_between(&self, old: Oid, new: Oid) -> Result<Updates> {
+        let mut updates = Updates::new();
+        self.collect_changes(Path::new(""), [Some(old), Some(new)], &mut updates)?;
+        Ok(updates)
     }
 
     fn collect_changes(
         &self,
         folder: &Path,
         trees: [Option<Oid>; 2],
-        paths: &mut Vec<PathBuf>,
+        updates: &mut Updates,
     ) -> Result<()> {
         if trees[0] == trees[1] {
             return Ok(());
@@ -100,12 +105,12 @@ impl Trees {
         let is_folder = |entry: &Entry| entry.mode == i32::from(FileMode::Tree);
         for (name, entries) in children.into_iter().filter(|(_, [old, new])| old != new) {
             if entries.iter().flatten().any(|entry| !is_folder(entry)) {
-                paths.push(folder.join(&name));
+                updates.insert(folder.join(&name), entries[1].filter(|new| !is_folder(new)));
             }
             self.collect_changes(
                 &folder.join(name),
                 entries.map(|entry| entry.filter(is_folder).map(|entry| entry.blob)),
-                paths,
+                updates,
             )?;
         }
         Ok(())

@@ -54,9 +54,10 @@ impl Worktree {
         let trees = Trees::open(&self.repository)?;
         let shown = self.shown().filter(|shown| trees.contains(*shown));
         self.forget()?;
-        let changed = trees.changed(shown.map_or_else(|| self.create(&trees), Ok)?, tree)?;
+        let changed =
+            trees.updates_between(shown.map_or_else(|| self.create(&trees), Ok)?, tree)?;
         if shown.is_some() {
-            for path in &changed {
+            for path in changed.keys() {
                 remove_all(&self.root.join(path))?;
                 // An empty folder would stand in the way of a file with its name.
                 for folder in path.ancestors().skip(1) {
@@ -68,7 +69,7 @@ impl Worktree {
             }
         }
         self.write(&trees, tree, &changed)?;
-        Ok(changed)
+        Ok(changed.into_keys().collect())
     }
 
     /// Like `show`, but every file is then as new to cargo as one that was just written.
@@ -101,25 +102,25 @@ impl Worktree {
             }
         }
         let trees = Trees::open(&self.repository)?;
-        let mut missing = trees.files(tree)?;
-        missing.retain(|path| fs::symlink_metadata(self.root.join(path)).is_err());
+        let mut missing = trees.updates_between(trees.empty()?, tree)?;
+        missing.retain(|path, _| fs::symlink_metadata(self.root.join(path)).is_err());
         self.write(&trees, tree, &missing)
     }
 
-    /// Writes those of `paths` that `tree` has.
-    fn write(&self, trees: &Trees, tree: Oid, paths: &[PathBuf]) -> Result<()> {
+    /// Writes the files that `updates` sets, which are files of `tree`.
+    fn write(&self, trees: &Trees, tree: Oid, updates: &Updates) -> Result<()> {
         // libgit2 would load each file whole, so it gets a tree without the large ones.
         let mut large = Vec::new();
-        for path in paths {
-            if let Some(entry) = trees.entry(tree, path)
+        for (path, entry) in updates {
+            if let Some(entry) = *entry
                 && trees.is_large(entry)?
             {
                 large.push((path, entry));
             }
         }
         let removals: Updates = large.iter().map(|&(path, _)| (path.clone(), None)).collect();
-        if !paths.is_empty() {
-            self.check_out(trees.update(tree, &removals)?, paths).with_context(|| {
+        if !updates.is_empty() {
+            self.check_out(trees.update(tree, &removals)?, updates).with_context(|| {
                 format!("could not write the project's copy in {}", self.root.display())
             })?;
         }
@@ -129,7 +130,7 @@ impl Worktree {
         Ok(fs::write(self.shown_file(), tree.to_string())?)
     }
 
-    fn check_out(&self, tree: Oid, paths: &[PathBuf]) -> Result<()> {
+    fn check_out(&self, tree: Oid, updates: &Updates) -> Result<()> {
         let handle = Repository::open(self.git_folder())?;
         let mut options = CheckoutBuilder::new();
         options
@@ -138,7 +139,7 @@ impl Worktree {
             .update_index(false)
             .refresh(false)
             .disable_pathspec_match(true);
-        for path in paths {
+        for path in updates.keys() {
             options.path(path)?;
         }
         Ok(handle.checkout_tree(handle.find_tree(tree)?.as_object(), Some(&mut options))?)
