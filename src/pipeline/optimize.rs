@@ -43,13 +43,10 @@ fn withheld_files(located: &Located, Copied { trees, base, .. }: &Copied) -> Res
     let patterns = &located.job.final_only_files;
     let (hidden, mut paths) = (Globs::new(&located.folder, patterns)?, trees.files(*base)?);
     paths.retain(|path| hidden.matches(path));
-    for pattern in patterns {
-        let globs = Globs::new(&located.folder, std::slice::from_ref(pattern))?;
-        if !paths.iter().any(|path| globs.matches(path)) {
-            return Err(Failure::usage(format!(
-                "`final_only_files` has {pattern:?}, which matches no copied file; correct it, or add the file to `include`"
-            )));
-        }
+    if let Some(pattern) = hidden.unmatched(&paths) {
+        return Err(Failure::usage(format!(
+            "`final_only_files` has {pattern:?}, which matches no copied file; correct it, or add the file to `include`"
+        )));
     }
     Ok(paths.into_iter().map(|path| (path.clone(), trees.entry(*base, &path))).collect())
 }
