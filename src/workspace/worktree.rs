@@ -1,14 +1,14 @@
 //! A stable folder that shows one tree at a time.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use fs_err as fs;
 use git2::build::CheckoutBuilder;
 use git2::{Oid, Repository, RepositoryInitOptions, Signature, Time, WorktreeAddOptions};
 
-use super::Trees;
+use super::{Trees, Updates};
 use crate::files::{Stamp, remove_all};
 
 /// A git2 worktree of the private repository.
@@ -54,21 +54,22 @@ impl Worktree {
         let trees = Trees::open(&self.repository)?;
         let shown = self.shown().filter(|shown| trees.contains(*shown));
         self.forget()?;
-        let changed = trees.changed(shown.map_or_else(|| self.create(&trees), Ok)?, tree)?;
+        let changed =
+            trees.updates_between(shown.map_or_else(|| self.create(&trees), Ok)?, tree)?;
         if shown.is_some() {
-            for path in &changed {
+            for path in changed.keys() {
                 remove_all(&self.root.join(path))?;
                 // An empty folder would stand in the way of a file with its name.
-                path.ancestors()
-                    .skip(1)
-                    .take_while(|folder| {
-                        folder.parent().is_some() && fs::remove_dir(self.root.join(folder)).is_ok()
-                    })
-                    .count();
+                for folder in path.ancestors().skip(1) {
+                    if folder.parent().is_none() || fs::remove_dir(self.root.join(folder)).is_err()
+                    {
+                        break;
+                    }
+                }
             }
         }
-        self.write(tree, shown.map(|_| &changed[..]))?;
-        Ok(changed)
+        self.write(&trees, tree, &changed)?;
+        Ok(changed.into_keys().collect())
     }
 
     /// Like `show`, but every file is then as new to cargo as one that was just written.
@@ -100,32 +101,48 @@ impl Worktree {
                 remove_all(path)?;
             }
         }
-        let mut missing = Trees::open(&self.repository)?.files(tree)?;
-        missing.retain(|path| fs::symlink_metadata(self.root.join(path)).is_err());
-        self.write(tree, Some(&missing))
+        let trees = Trees::open(&self.repository)?;
+        let mut missing = trees.updates_between(trees.empty()?, tree)?;
+        missing.retain(|path, _| fs::symlink_metadata(self.root.join(path)).is_err());
+        self.write(&trees, tree, &missing)
     }
 
-    /// Writes these files of `tree`, or all of them.
-    fn write(&self, tree: Oid, only: Option<&[PathBuf]>) -> Result<()> {
-        if only.is_none_or(|paths| !paths.is_empty()) {
-            let handle = Repository::open(self.git_folder())?;
-            let mut options = CheckoutBuilder::new();
-            options
-                .force()
-                .disable_filters(true)
-                .update_index(false)
-                .refresh(false)
-                .disable_pathspec_match(true);
-            for path in only.into_iter().flatten() {
-                options.path(path)?;
+    /// Writes the files that `updates` sets, which are files of `tree`.
+    fn write(&self, trees: &Trees, tree: Oid, updates: &Updates) -> Result<()> {
+        // libgit2 would load each file whole, so it gets a tree without the large ones.
+        let mut large = Vec::new();
+        for (path, entry) in updates {
+            if let Some(entry) = *entry
+                && trees.is_large(entry)?
+            {
+                large.push((path, entry));
             }
-            let written =
-                handle.checkout_tree(handle.find_tree(tree)?.as_object(), Some(&mut options));
-            written.with_context(|| {
+        }
+        let removals: Updates = large.iter().map(|&(path, _)| (path.clone(), None)).collect();
+        if !updates.is_empty() {
+            self.check_out(trees.update(tree, &removals)?, updates).with_context(|| {
                 format!("could not write the project's copy in {}", self.root.display())
             })?;
         }
+        for (path, entry) in large {
+            trees.write_out(entry, &self.root, path)?;
+        }
         Ok(fs::write(self.shown_file(), tree.to_string())?)
+    }
+
+    fn check_out(&self, tree: Oid, updates: &Updates) -> Result<()> {
+        let handle = Repository::open(self.git_folder())?;
+        let mut options = CheckoutBuilder::new();
+        options
+            .force()
+            .disable_filters(true)
+            .update_index(false)
+            .refresh(false)
+            .disable_pathspec_match(true);
+        for path in updates.keys() {
+            options.path(path)?;
+        }
+        Ok(handle.checkout_tree(handle.find_tree(tree)?.as_object(), Some(&mut options))?)
     }
 
     /// Makes the worktree anew, and gives the empty tree that it then shows.
