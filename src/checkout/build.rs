@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use cargo_metadata::diagnostic::DiagnosticLevel;
 use cargo_metadata::{BuildScript, Message, PackageId, Target};
 
-use super::{Access, Checkout, Step};
+use super::{Access, Checkout, Step, downloads};
 use crate::cargo::{CargoCommand, DepInfo, Project};
 use crate::failure::Fault;
 use crate::files::Stamp;
@@ -93,6 +93,7 @@ pub fn build(
         return Ok(built);
     }
     let cargo_said = finished.stderr[finished.stderr.find("error").unwrap_or(0)..].trim_end();
+    downloads::require_whole(checkout, &format!("{errors}{cargo_said}"))?;
     Err(Fault::Project(
         checkout.explain(&format!("cargo {}\n{errors}{cargo_said}", finished.ending)),
     ))

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::mirror::Mirror;
 use super::{Access, Setup, target_folder};
 use crate::files::{Stamp, digest, remove_all, write_atomically};
-use crate::workspace::Worktree;
+use crate::workspace::{Soundness, Worktree};
 
 /// What a folder is for. It shows one tree at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +86,7 @@ pub struct Written {
 pub struct BuildDir {
     pub role: Role,
     pub mirror: Mirror,
+    pub soundness: Arc<Soundness>,
     folder: PathBuf,
     /// From the slot's name on. It tells this folder's paths from those of another role.
     name: String,
@@ -106,13 +108,43 @@ impl BuildDir {
         let mirror = Mirror::new(folder.join("m"), &setup.source.root);
         let worktree =
             Worktree::new(&setup.slot.trees()?, digest(&name)[..12].to_owned(), mirror.root());
-        let dir = Self { role, mirror, folder, name, worktree };
+        let soundness = setup.slot.soundness.clone();
+        let dir = Self { role, mirror, soundness, folder, name, worktree };
+        if !dir.soundness.has_opened(&dir.folder) {
+            dir.mend(setup)?;
+        }
         fs::create_dir_all(dir.record(""))?;
         dir.mirror.link_settings(setup.folder)?;
         // A run that was killed has not cleaned up.
         dir.sweep_builds()?;
         dir.restore_tree()?;
         Ok(dir)
+    }
+
+    /// Throws away what was damaged since the last run.
+    fn mend(&self, setup: &Setup) -> Result<()> {
+        let lock_files = setup.folder.ancestors().map(|it| self.root().join(it).join("Cargo.lock"));
+        let covered = [self.target(), self.folder.join("records"), self.root().join(".git")];
+        let lost_builds =
+            self.soundness.mend_builds(&self.folder, lock_files.chain(covered).collect())?;
+        // Where project code may write to the tree, a file that changes later is no sign of damage.
+        let is_writable = !setup.job.sandbox.write.is_empty();
+        if lost_builds || (is_writable && !self.worktree.is_whole()) {
+            self.worktree.forget()?;
+            self.soundness.tell_of_mending(setup.events);
+        }
+        if !is_writable {
+            self.soundness.watch(self.worktree.clone());
+        }
+        Ok(())
+    }
+
+    /// Makes sure that the cache is not why a command with this `access` failed.
+    pub fn require_sound(&self, access: Access) -> Result<()> {
+        match access {
+            Access::Build | Access::Check => self.soundness.require_for_blame(),
+            Access::Run => self.soundness.require(),
+        }
     }
 
     pub fn name(&self) -> &str {

@@ -141,6 +141,9 @@ impl Checkout {
             "the disk that holds {} is full; free some space, or run `cargo step-engineer clean`",
             self.dir.target().display()
         );
+        if !finished.succeeded() {
+            self.dir.require_sound(step.access)?;
+        }
         let redact = |text: String| {
             environment.secrets.iter().fold(text, |text, secret| text.replace(secret, "[redacted]"))
         };

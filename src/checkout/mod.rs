@@ -11,6 +11,7 @@
 mod build;
 mod build_dir;
 mod copy;
+mod downloads;
 mod environment;
 mod flavour;
 mod full_disk;

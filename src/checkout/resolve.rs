@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use fs_err as fs;
 use regex::Regex;
 
@@ -11,11 +11,26 @@ use super::{Checkout, Setup};
 use crate::cargo::Project;
 use crate::failure::{Failure, Fault};
 use crate::files::remove_all;
-use crate::process::{self, Finished, Limits};
+use crate::process::{self, Ending, Finished, Limits};
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(1800);
-const NETWORK_FAILURES: &[&str] =
-    &["failed to download", "failed to update", "failed to fetch", "--offline"];
+/// Cargo has tried again by itself, as often as `net.retry` says, unless it took the error for final.
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+/// Cargo's words for an index, a crate or a git repository that it could not get.
+const DOWNLOAD_FAILURES: &[&str] = &[
+    "download of ",
+    "failed to download",
+    "failed to get successful HTTP response",
+    "failed to query replaced source",
+    "failed to verify the checksum",
+    "failed to update",
+    "failed to fetch",
+    "failed to clone into",
+    "--offline",
+    "offline mode",
+];
+/// Git's words for a revision that a repository, which did answer, does not have.
+const ABSENT_REVISIONS: &[&str] = &["couldn't find remote ref", "not our ref"];
 
 /// Resolves and downloads the dependencies of `checkout`. This needs the network, so it is the one
 /// cargo command outside the sandbox. It runs no project code, and takes cargo's settings from the
@@ -26,12 +41,26 @@ pub fn resolve(
     trusted_folder: &Path,
 ) -> Result<Project, Fault> {
     remove_escaping_lock_files(checkout)?;
-    let mut finished = metadata(setup, checkout, trusted_folder)?;
+    let ask = |offline| metadata(setup, checkout, trusted_folder, offline);
+    let mut finished = ask(setup.offline)?;
     if !finished.succeeded() && finished.stderr.contains("No such file or directory") {
         checkout.dir.mirror.link_neighbours()?;
-        finished = metadata(setup, checkout, trusted_folder)?;
+        finished = ask(setup.offline)?;
+    }
+    if !setup.offline && could_not_download(&finished) {
+        setup.events.status("Retrying", "the download of the dependencies");
+        std::thread::sleep(RETRY_DELAY);
+        finished = ask(false)?;
+    }
+    if !setup.offline && could_not_download(&finished) {
+        let offline = ask(true)?;
+        if offline.succeeded() {
+            setup.events.status("Using", "the dependencies that are downloaded already");
+            finished = offline;
+        }
     }
     if !finished.succeeded() {
+        checkout.dir.soundness.require()?;
         return Err(blame(checkout, trusted_folder, finished));
     }
     let metadata =
@@ -65,13 +94,34 @@ fn blame(checkout: &Checkout, trusted_folder: &Path, finished: Finished) -> Faul
         trusted_folder.join(path).canonicalize().is_ok_and(|file| file.starts_with(checkout.root()))
     };
     let stderr = without_quotes(&finished.stderr, is_in_copy);
-    if NETWORK_FAILURES.iter().any(|sign| stderr.contains(sign)) {
-        return Fault::Tool(anyhow::anyhow!(
-            "could not download the dependencies; run `cargo fetch` with a network\n{}",
-            checkout.explain(&stderr)
-        ));
+    let is_download =
+        could_not_download(&finished) || matches!(finished.ending, Ending::TimedOut(_));
+    let is_damage = ["failed to unpack", "/registry/src/", "/git/checkouts/"]
+        .iter()
+        .any(|sign| error_in(&stderr).contains(sign));
+    let account = checkout.explain(&Finished { stderr, ..finished }.account());
+    if is_damage {
+        Fault::Tool(anyhow!(
+            "cargo cannot read a dependency that it downloaded; if its copy is damaged, remove it from `registry/cache` and `registry/src`, or from `git/checkouts`, in cargo's home, and run again\n{account}"
+        ))
+    } else if is_download {
+        Fault::Tool(anyhow!(
+            "could not download the dependencies; run again when their source answers, or run `cargo fetch` with a network\n{account}"
+        ))
+    } else {
+        Fault::Project(account)
     }
-    Fault::Project(checkout.explain(&Finished { stderr, ..finished }.account()))
+}
+
+fn could_not_download(finished: &Finished) -> bool {
+    !finished.succeeded()
+        && DOWNLOAD_FAILURES.iter().any(|sign| error_in(&finished.stderr).contains(sign))
+        && !ABSENT_REVISIONS.iter().any(|sign| finished.stderr.contains(sign))
+}
+
+/// Warnings come first, and may tell of a request that cargo then repeated with success.
+fn error_in(stderr: &str) -> &str {
+    &stderr[stderr.find("\nerror: ").unwrap_or(0)..]
 }
 
 /// Cargo quotes the line of a manifest that it cannot read, and a link can make any file a manifest.
@@ -91,7 +141,12 @@ fn without_quotes(complaint: &str, may_quote: impl Fn(&str) -> bool) -> String {
     kept.collect::<Vec<_>>().join("\n")
 }
 
-fn metadata(setup: &Setup, checkout: &Checkout, trusted_folder: &Path) -> Result<Finished> {
+fn metadata(
+    setup: &Setup,
+    checkout: &Checkout,
+    trusted_folder: &Path,
+    offline: bool,
+) -> Result<Finished> {
     let environment = &checkout.environment;
     let toolchain = environment.rust()?;
     let mut command = process::trusted_command(&toolchain.cargo);
@@ -105,7 +160,7 @@ fn metadata(setup: &Setup, checkout: &Checkout, trusted_folder: &Path) -> Result
         toolchain.host(),
     ]);
     command.args(environment.target.iter().flat_map(|target| ["--filter-platform", target]));
-    if setup.offline {
+    if offline {
         command.arg("--offline");
     }
     command.arg("--manifest-path").arg(checkout.job_folder().join("Cargo.toml"));

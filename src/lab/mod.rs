@@ -137,7 +137,9 @@ impl Lab for ProjectLab<'_> {
         deadline: Instant,
     ) -> Result<Option<Evaluation>> {
         let (tree, _turn) = (self.tree_of(edits)?, self.take_turn());
-        in_time(evaluate_proposal(self.baseline, tree, rivals, deadline))
+        let evaluation = in_time(evaluate_proposal(self.baseline, tree, rivals, deadline))?;
+        self.baseline.setup.slot.soundness.require()?;
+        Ok(evaluation)
     }
 
     fn audit(

@@ -29,6 +29,7 @@ pub fn run(context: &Context) -> Result<()> {
 
     context.begin(Stage::Validate);
     let evaluation = evaluate_change(&baseline, candidate)?;
+    context.slot.soundness.require()?;
     if request.against_itself {
         noise_floor(&evaluation).tell(*recorder);
     }

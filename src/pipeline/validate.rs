@@ -34,6 +34,7 @@ pub fn run(
     for finalist in finalists {
         save(finalist)?;
         let evaluation = validate(baseline, holdout, finalist.tree)?;
+        context.slot.soundness.require()?;
         tried.push((finalist, evaluation.clone()));
         if evaluation.verdict == Verdict::Improved || finalists.len() == 1 {
             break;

@@ -125,13 +125,18 @@ impl Continuation {
         recorder.emit(EventKind::RunReopened { guidance });
         let run = Run { request, located, settings, recorder, proposer: None };
         let name = before.proposer.unwrap_or_default();
-        Ok(if is_search_over { run.with_proposer(Stalled { name }) } else { run })
+        Ok(if is_search_over {
+            run.with_proposer(Stalled { name, stop_reason: StopReason::NoImprovement })
+        } else {
+            run
+        })
     }
 }
 
 /// Stands in for the proposer of a search that was told to go on to validation.
-struct Stalled {
-    name: String,
+pub(super) struct Stalled {
+    pub name: String,
+    pub stop_reason: StopReason,
 }
 
 impl Proposer for Stalled {
@@ -140,7 +145,7 @@ impl Proposer for Stalled {
     }
 
     fn propose(&self, _: &mut Session) -> Result<StopReason, Halt> {
-        Ok(StopReason::NoImprovement)
+        Ok(self.stop_reason)
     }
 }
 
@@ -174,7 +179,7 @@ fn last_retry(events: &[Event]) -> usize {
 }
 
 /// The time on the run's clock that `events`, which follow `run`, took in the search stage.
-fn time_searching(mut run: RunResult, events: &[Event]) -> Duration {
+pub(super) fn time_searching(mut run: RunResult, events: &[Event]) -> Duration {
     let mut seconds = 0.0;
     for event in events {
         let (stage, before) = (run.stage, run.elapsed_seconds);
@@ -188,7 +193,7 @@ fn time_searching(mut run: RunResult, events: &[Event]) -> Duration {
 }
 
 /// Takes from `budget` what the run used between `old` and `new`.
-fn deduct(budget: &mut Budget, old: Usage, new: Usage) {
+pub(super) fn deduct(budget: &mut Budget, old: Usage, new: Usage) {
     let cost = new.estimated_cost_usd.unwrap_or(0.0) - old.estimated_cost_usd.unwrap_or(0.0);
     budget.max_model_turns =
         budget.max_model_turns.saturating_sub(new.model_turns.saturating_sub(old.model_turns));

@@ -2,6 +2,7 @@
 
 mod continuation;
 mod pause;
+mod restart;
 mod resume;
 
 use std::path::Path;
@@ -12,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::continuation::{Continuation, stop_recovery};
 use self::pause::Pauser;
 pub use self::pause::{Delivery, cancel, deliver};
+use self::restart::Restart;
 pub use self::resume::resume;
 use crate::failure::Failure;
 use crate::pipeline::{Context, check, optimize};
@@ -112,30 +114,63 @@ impl Run {
         finish(self.recorder, failure, self.request.out.as_deref())
     }
 
+    /// Runs the stages. If the cache is damaged meanwhile, they start again, once, in an empty slot.
     fn stages(&self, cancel: &CancellationToken, operator: Option<&dyn Operator>) -> Result<()> {
         let Self { request, located, settings, recorder, proposer } = self;
+        let at_start = recorder.result();
         recorder.emit(EventKind::StageStarted { stage: Stage::Prepare });
         located.notes.iter().for_each(|note| note.tell(recorder));
         sandbox::probe()?;
-        let slot = Cache::from_environment()?.slot(&located.source.root)?;
-        let context = Context {
-            request,
-            located,
-            settings,
-            recorder,
-            slot: &slot,
-            cancel,
-            operator,
-            proposer: proposer.as_deref().map(|own| own as &dyn Proposer),
+        let attempt = |request: &Request, located: &Located, proposer: Option<&dyn Proposer>| {
+            let slot = &Cache::from_environment()?.slot(&located.source.root)?;
+            run_pipeline(&Context {
+                request,
+                located,
+                settings,
+                recorder,
+                slot,
+                cancel,
+                operator,
+                proposer,
+            })
         };
-        let outcome = match request.pipeline {
-            Pipeline::Check => check::run(&context),
-            Pipeline::Optimize => optimize::run(&context),
-        };
-        if let Some(warning) = slot.size_warning() {
-            recorder.note(&warning);
+        let own = proposer.as_deref().map(|own| own as &dyn Proposer);
+        match attempt(request, located, own) {
+            Err(error) if error.is::<UnsoundCache>() => tracing::debug!("{error:#}"),
+            outcome => return outcome,
         }
-        outcome
+        recorder.status("Rebuilding", "the cache, which may be damaged, and starting again");
+        let restart = Restart::of(self, at_start)?;
+        recorder.emit(EventKind::StageStarted { stage: Stage::Prepare });
+        let stalled = restart.proposer.as_ref().map(|stalled| stalled as &dyn Proposer);
+        attempt(&restart.request, &restart.located, stalled.or(own))
+    }
+}
+
+/// Takes the place of an error that damage to the cache may have caused, and so of its exit code.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the cache was damaged during the run; stop what removes its files, or set STEP_ENGINEER_CACHE_DIR to another folder, and run again or `resume`\n{0:#}"
+)]
+struct UnsoundCache(anyhow::Error);
+
+fn run_pipeline(context: &Context) -> Result<()> {
+    let Context { request, recorder, slot, cancel, .. } = *context;
+    if slot.was_mended {
+        slot.soundness.tell_of_mending(recorder);
+    }
+    let outcome = match request.pipeline {
+        Pipeline::Check => check::run(context),
+        Pipeline::Optimize => optimize::run(context),
+    };
+    if let Some(warning) = slot.size_warning() {
+        recorder.note(&warning);
+    }
+    match outcome {
+        Err(error) if !cancel.is_cancelled() && slot.soundness.explains(&error) => {
+            Err(UnsoundCache(error).into())
+        }
+        outcome => outcome,
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::failure::Failure;
 use crate::job::paths::from_job;
-use crate::record::{Pipeline, Status};
+use crate::record::{Event, Pipeline, RunResult, Status};
 use crate::request::{Located, Request, locate};
 use crate::search::{Briefing, Edits, History, Origin, Proposal, Proposed};
 use crate::store::RunStore;
@@ -25,10 +25,19 @@ pub fn resume(store: &RunStore, id: &str) -> Result<Request> {
         )));
     }
     let request = Request::read(&store.folder().join(id))?;
-    let located = locate(&request)?;
-    let History { mut tried, unevaluated, earlier_holdout_attempts } =
-        History::from_events(&events);
-    let start = still_to_apply(&located, &result.best_patch).map_err(|error| match error.downcast() {
+    let briefing = briefing_from(&locate(&request)?, &result, &events)?;
+    Ok(Request { briefing, ..request })
+}
+
+/// What the search with this `result` and these `events` leaves for the next one.
+pub(super) fn briefing_from(
+    located: &Located,
+    result: &RunResult,
+    events: &[Event],
+) -> Result<Briefing> {
+    let id = &result.header.run_id;
+    let History { mut tried, unevaluated, earlier_holdout_attempts } = History::from_events(events);
+    let start = still_to_apply(located, &result.best_patch).map_err(|error| match error.downcast() {
         Ok(Drift(path)) => Failure::usage(format!(
             "{} has changed since run {id}, whose saved best changes it too; undo that, or run `optimize` afresh",
             path.display()
@@ -37,7 +46,7 @@ pub fn resume(store: &RunStore, id: &str) -> Result<Request> {
     })?;
     let mut proposals = Vec::new();
     for Proposed { idea, patch, .. } in unevaluated {
-        match still_to_apply(&located, &patch) {
+        match still_to_apply(located, &patch) {
             Ok(edits) => proposals.push(Proposal { edits, idea }),
             Err(error) if error.is::<Drift>() => {
                 tried.push(format!("{idea} -> never evaluated: {error}"))
@@ -47,8 +56,7 @@ pub fn resume(store: &RunStore, id: &str) -> Result<Request> {
     }
     let holdout_attempts = earlier_holdout_attempts + result.holdout_attempts;
     let origin = Some(Origin { run_id: id.to_owned(), holdout_attempts });
-    let briefing = Briefing { start, unevaluated: proposals, tried, origin, ..Briefing::default() };
-    Ok(Request { briefing, ..request })
+    Ok(Briefing { start, unevaluated: proposals, tried, origin, ..Briefing::default() })
 }
 
 /// `patch` as edits of the project, without the files that already have it.

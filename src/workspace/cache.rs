@@ -4,18 +4,20 @@ use std::fs::{DirBuilder, TryLockError};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use fs_err::{self as fs, File};
 
-use super::Trees;
+use super::{Soundness, Trees};
 use crate::failure::Failure;
 use crate::files::{digest, remove_all};
 use crate::process::folder_bytes;
 
 const FOLDER_VARIABLE: &str = "STEP_ENGINEER_CACHE_DIR";
 const LIMIT_VARIABLE: &str = "STEP_ENGINEER_CACHE_MIB";
+const SCRATCH: &str = "run";
 const DEFAULT_LIMIT_MIB: u64 = 20 << 10;
 /// Sizing a slot walks it, so a recent figure is reused.
 const SIZE_LIFETIME: Duration = Duration::from_secs(600);
@@ -31,6 +33,9 @@ pub struct CacheSlot {
     cache: Cache,
     folder: PathBuf,
     lock: File,
+    pub soundness: Arc<Soundness>,
+    /// Whether the private repository or the tools were damaged, and are made again.
+    pub was_mended: bool,
 }
 
 impl Cache {
@@ -78,10 +83,7 @@ impl Cache {
             let folder = self.folder.join(format!("{}-{number}", project_key(root)));
             if let Some(lock) = try_lock(&folder)? {
                 lock.set_modified(SystemTime::now())?;
-                let slot = CacheSlot { cache: self.clone(), folder, lock };
-                remove_all(&slot.scratch())?;
-                fs::create_dir_all(slot.scratch())?;
-                return Ok(slot);
+                return CacheSlot::open(self.clone(), folder, lock);
             }
             number += 1;
         }
@@ -129,6 +131,16 @@ impl Cache {
 }
 
 impl CacheSlot {
+    fn open(cache: Cache, folder: PathBuf, lock: File) -> Result<Self> {
+        let scratch = folder.join(SCRATCH);
+        let was_killed = scratch.exists();
+        remove_all(&scratch)?;
+        fs::create_dir_all(scratch)?;
+        let soundness = Arc::new(Soundness::new(&folder)?);
+        let was_mended = soundness.mend_growing_parts(was_killed)?;
+        Ok(Self { cache, folder, lock, soundness, was_mended })
+    }
+
     /// The project's private repository.
     pub fn trees(&self) -> Result<Trees> {
         Trees::open(&self.folder.join("trees"))
@@ -140,7 +152,7 @@ impl CacheSlot {
 
     /// A folder that lasts for this run alone.
     pub fn scratch(&self) -> PathBuf {
-        self.folder.join("run")
+        self.folder.join(SCRATCH)
     }
 
     /// What to tell the user at the end of a run, if this slot alone is over the cache's limit.
@@ -170,6 +182,9 @@ impl CacheSlot {
 
 impl Drop for CacheSlot {
     fn drop(&mut self) {
+        if let Err(error) = self.soundness.close() {
+            tracing::warn!("could not list the cache's files: {error:#}");
+        }
         let _ = remove_all(&self.scratch());
         self.refresh_size();
         // The lock is still held, so a run never evicts its own slot.

@@ -8,10 +8,13 @@ use fs_err as fs;
 use git2::build::CheckoutBuilder;
 use git2::{Oid, Repository, RepositoryInitOptions, Signature, Time, WorktreeAddOptions};
 
+use super::inventory::Inventory;
+use super::soundness::Damaged;
 use super::{Trees, Updates};
 use crate::files::{Stamp, remove_all};
 
 /// A git2 worktree of the private repository.
+#[derive(Clone)]
 pub struct Worktree {
     name: String,
     root: PathBuf,
@@ -44,8 +47,29 @@ impl Worktree {
             .ok()
     }
 
+    /// Holds the size with which each file was written.
+    fn sizes_file(&self) -> PathBuf {
+        self.git_folder().join("sizes")
+    }
+
+    /// Whether no file of the tree that is shown was cut short or removed.
+    pub fn is_whole(&self) -> bool {
+        !self.shown_file().exists()
+            || Inventory::read(&self.sizes_file()).is_some_and(|sizes| sizes.holds(&self.root))
+    }
+
+    fn note_sizes(&self, updates: &Updates) -> Result<()> {
+        let mut sizes =
+            Inventory::read(&self.sizes_file()).ok_or_else(|| Damaged(self.git_folder()))?;
+        // Cargo rewrites a lock file, so it is listed with the builds.
+        for path in updates.keys().filter(|path| !path.ends_with("Cargo.lock")) {
+            sizes.note(&self.root, path);
+        }
+        sizes.write(&self.sizes_file())
+    }
+
     /// Makes the next `show` write every file.
-    fn forget(&self) -> Result<()> {
+    pub fn forget(&self) -> Result<()> {
         remove_all(&self.shown_file())
     }
 
@@ -127,6 +151,9 @@ impl Worktree {
         for (path, entry) in large {
             trees.write_out(entry, &self.root, path)?;
         }
+        if !updates.is_empty() {
+            self.note_sizes(updates)?;
+        }
         Ok(fs::write(self.shown_file(), tree.to_string())?)
     }
 
@@ -176,6 +203,7 @@ impl Worktree {
         stand_in.reference("refs/heads/main", commit, true, "")?;
         stand_in.tag("v0.0.0", &stand_in.find_object(commit, None)?, &signature()?, "", true)?;
         stand_in.index()?.write()?;
+        Inventory::default().write(&self.sizes_file())?;
         trees.empty()
     }
 }

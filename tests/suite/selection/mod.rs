@@ -4,10 +4,12 @@
 
 mod blame;
 mod cache;
+mod downloads;
 mod finalists;
 mod fixture;
 mod holdout;
 mod interrupts;
+mod mending;
 mod ranking;
 mod simulated;
 mod whole_patch;
