@@ -109,6 +109,12 @@ impl Lab for ProjectLab<'_> {
         self.files.may_edit(path)
     }
 
+    fn require_sound(&self) -> Result<()> {
+        // Another session may be writing a worktree.
+        let _turn = self.take_turn();
+        self.baseline.setup.slot.soundness.require()
+    }
+
     fn baseline(&self) -> Vec<BaselineFigure> {
         self.figures.clone()
     }

@@ -30,6 +30,11 @@ pub trait Lab: Sync {
     /// Whether `path` may be changed or created. The error is a reason for the model to read.
     fn may_edit(&self, path: &str) -> Result<(), String>;
 
+    /// Fails if the lab's own files are damaged, which would make it refuse what is right.
+    fn require_sound(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn baseline(&self) -> Vec<BaselineFigure>;
 
     /// Those of [`Self::files`] that hold the benchmarks' code.

@@ -3,6 +3,7 @@
 //! It holds no times, because a CI cache restores every file with new ones.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -56,13 +57,18 @@ impl Inventory {
 
     /// Whether every listed file is there, with its size.
     pub fn holds(&self, root: &Path) -> bool {
-        let Ok(root) = fs::File::open(root) else { return self.0.is_empty() };
-        let is_whole = |&(name, size): &(&Vec<u8>, &u64)| {
-            match statat(root.file(), &name[..], AtFlags::SYMLINK_NOFOLLOW) {
-                Ok(file) => file.st_size as u64 == *size,
-                // Project code can take away our right to look, and that is no damage.
-                Err(error) => error == Errno::ACCESS,
-            }
+        // Project code can take away our right to look, and that is no damage.
+        let root = match fs::File::open(root) {
+            Ok(root) => root,
+            Err(error) => return self.0.is_empty() || error.kind() == ErrorKind::PermissionDenied,
+        };
+        let is_whole = |&(name, size): &(&Vec<u8>, &u64)| match statat(
+            root.file(),
+            &name[..],
+            AtFlags::SYMLINK_NOFOLLOW,
+        ) {
+            Ok(file) => file.st_size as u64 == *size,
+            Err(error) => error == Errno::ACCESS,
         };
         let files = Vec::from_iter(&self.0);
         let threads = std::thread::available_parallelism().map_or(1, usize::from);

@@ -131,8 +131,8 @@ impl Soundness {
 
     /// Fails with [`Damaged`] if the slot or a worktree has lost a file, or part of one.
     pub fn require(&self) -> Result<()> {
-        let is_whole = self.slot.join(WITNESS).exists()
-            && self.state().worktrees.iter().all(Worktree::is_whole);
+        let worktrees = self.state().worktrees.clone();
+        let is_whole = self.slot.join(WITNESS).exists() && worktrees.iter().all(Worktree::is_whole);
         if is_whole { Ok(()) } else { Err(self.condemn().into()) }
     }
 

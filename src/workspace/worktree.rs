@@ -54,8 +54,11 @@ impl Worktree {
 
     /// Whether no file of the tree that is shown was cut short or removed.
     pub fn is_whole(&self) -> bool {
-        !self.shown_file().exists()
-            || Inventory::read(&self.sizes_file()).is_some_and(|sizes| sizes.holds(&self.root))
+        if !self.shown_file().exists() {
+            // The next `show` writes every file, from the repository.
+            return self.repository.join("objects").exists();
+        }
+        Inventory::read(&self.sizes_file()).is_some_and(|sizes| sizes.holds(&self.root))
     }
 
     fn note_sizes(&self, updates: &Updates) -> Result<()> {

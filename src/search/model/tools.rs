@@ -101,6 +101,9 @@ impl<'s, 'a> Toolbox<'s, 'a> {
                 Ok(Err(objection))
             }
         };
+        if matches!(answer, Ok(Err(_))) {
+            self.session.search().lab.require_sound()?;
+        }
         let (ok, detail) = match &answer {
             Ok(Err(objection)) => (false, objection.lines().next().unwrap_or_default()),
             Ok(Ok(_)) | Err(Halt::Stop(_)) => (true, subject.as_str()),

@@ -84,15 +84,7 @@ fn a_search_whose_cache_is_removed_keeps_its_best_and_what_it_spent() {
     assert_rebuilt(&outcome, 1);
     assert_eq!(accepted_lines(&outcome), ["cost=50"]);
     assert_eq!(model.requests().len(), 3);
-    assert_eq!(outcome.result()["usage"]["model_turns"], 3);
-}
-
-#[test]
-fn an_edit_that_meets_a_removed_cache_is_still_evaluated() {
-    let project = priced("");
-    let model = removing_the_cache(project.commit(), vec![propose_cost("cost=50")], &[0]);
-    let outcome = optimize(&project, &model).exits(0).has_verdict("improved");
-    assert_eq!(accepted_lines(&outcome), ["cost=50"]);
+    assert_eq!(outcome.result()["model_turns"], 3);
 }
 
 #[test]
@@ -112,20 +104,34 @@ fn a_cache_that_is_removed_twice_is_exit_101() {
     optimize(&project, &model).exits(101).says("STEP_ENGINEER_CACHE_DIR");
 }
 
-#[test]
-fn a_check_that_loses_its_files_as_it_runs_is_not_blamed() {
+/// A committed project, and a faster `cost.sh` for it. The cache is removed while a check first runs that.
+fn losing_its_cache_in_a_check() -> (Project, String) {
     let project = priced("");
-    let path = outside(&project, "pipe");
-    let wait = format!("if test -p {0}; then cat {0}; fi\n", path.display());
     project.write("check.sh", ". ./cost.sh; test -s bench.sh\n").commit();
-    project.write("cost.sh", wait + "cost=50\n");
+    let (path, cache) = (outside(&project, "pipe"), cache(&project));
+    let script = format!("if test -p {0}; then cat {0}; fi\ncost=50", path.display());
     assert!(Command::new("mkfifo").arg(&path).status().unwrap().success());
-    let cache = cache(&project);
     std::thread::spawn(move || {
         // This waits for the check to open the pipe, and the check waits for it to close.
         let _pipe = fs::File::options().write(true).open(&path).unwrap();
         fs::remove_dir_all(cache).unwrap();
         fs::remove_file(path).unwrap();
     });
-    assert_rebuilt(&project.run(&["check"]).exits(0).has_verdict("improved"), 1);
+    (project, script)
+}
+
+#[test]
+fn a_check_that_loses_its_files_as_it_runs_is_not_blamed() {
+    let (project, script) = losing_its_cache_in_a_check();
+    let outcome = project.write("cost.sh", script).run(&["check"]);
+    assert_rebuilt(&outcome.exits(0).has_verdict("improved"), 1);
+}
+
+#[test]
+fn an_edit_whose_evaluation_loses_the_cache_is_evaluated_again() {
+    let (project, script) = losing_its_cache_in_a_check();
+    let model = ScriptedServer::start(vec![propose_cost(&script)]);
+    let outcome = optimize(&project, &model).exits(0).has_verdict("improved");
+    assert_rebuilt(&outcome, 1);
+    assert!(accepted_lines(&outcome).contains(&"cost=50".to_owned()));
 }
