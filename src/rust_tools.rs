@@ -1,6 +1,7 @@
 //! Runs rustfmt and clippy in the sandbox.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -37,7 +38,7 @@ pub fn rustfmt(
     let input = tempfile::NamedTempFile::new_in(setup.slot.scratch())?;
     fs_err::write(&input, text)?;
     let step = Step {
-        input: Some(input.path().to_owned()),
+        input: Some(Arc::new(input.reopen()?.into())),
         folder: path
             .ancestors()
             .find(|folder| checkout.root().join(folder).is_dir())

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use fs_err as fs;
 use git2::Oid;
+use tokio_util::sync::CancellationToken;
 
 use super::build_dir::{BuildDir, Written};
 use super::full_disk::ran_out_of_disk;
@@ -30,6 +31,7 @@ pub struct Checkout {
     pub project: Option<Arc<Project>>,
     /// Commands stop with [`OutOfTime`] at this moment.
     pub deadline: Option<Instant>,
+    pub(super) cancel: CancellationToken,
     pub(super) flavour: Flavour,
     pub(super) dir: Arc<BuildDir>,
     pub(super) written: Arc<Written>,
@@ -44,6 +46,12 @@ impl Checkout {
     /// The same files, with another deadline.
     pub fn until(&self, deadline: Option<Instant>) -> Self {
         Self { deadline, ..self.clone() }
+    }
+
+    /// The same files, and a token that kills only the commands that run through the new value.
+    pub fn with_own_cancellation(&self) -> (Self, CancellationToken) {
+        let cancel = self.cancel.child_token();
+        (Self { cancel: cancel.clone(), ..self.clone() }, cancel)
     }
 
     pub fn cargo(&self) -> Result<&Project> {
@@ -116,7 +124,7 @@ impl Checkout {
         let mut command = policy.command(&program)?;
         command.args(&step.argv[1..]).current_dir(folder);
         if let Some(input) = &step.input {
-            command.stdin(fs::File::open(input)?.into_file());
+            command.stdin(input.try_clone()?);
         }
         let time_left = self
             .deadline
@@ -130,7 +138,7 @@ impl Checkout {
             scratch: policy.max_file_bytes.map(|bytes| (self.dir.scratch(), bytes)),
             merge_output: step.merge_output,
         };
-        let finished = process::run(command, &limits, &environment.cancel, on_stdout)?;
+        let finished = process::run(command, &limits, &self.cancel, on_stdout)?;
         tracing::trace!(command_seconds = finished.wall.as_secs_f64(), "ran");
         if matches!(finished.ending, Ending::TimedOut(_)) && time_left < step.timeout {
             return Err(OutOfTime.into());
@@ -173,7 +181,7 @@ impl Checkout {
         for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
             policy.env.insert(name.to_owned(), target.clone().into());
         }
-        for name in ["HOME", "TMPDIR", "CRITERION_HOME", "GUNGRAUN_HOME"] {
+        for name in ["HOME", "TMPDIR", "CRITERION_HOME", "IAI_CALLGRIND_HOME", "GUNGRAUN_HOME"] {
             policy.env.insert(name.to_owned(), scratch.clone().into());
         }
         policy.env.extend(step.env.clone());

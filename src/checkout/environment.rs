@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tokio_util::sync::CancellationToken;
 
 use super::grants::Grants;
 use super::{Setup, hooks, shim, stand_in};
@@ -38,7 +37,6 @@ pub struct Environment {
     pub(super) scratch_bytes: u64,
     /// Blanked in all output, in case a project file holds one.
     pub(super) secrets: Vec<String>,
-    pub(super) cancel: CancellationToken,
 }
 
 impl Environment {
@@ -105,7 +103,6 @@ impl Environment {
                 .map_or(physical_memory() / 4 * 3, |mib| mib << 20),
             scratch_bytes: job.sandbox.max_scratch_mib << 20,
             secrets: setup.secrets.to_vec(),
-            cancel: setup.cancel.clone(),
         })
     }
 

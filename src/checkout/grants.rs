@@ -81,7 +81,7 @@ impl Grants {
         programs.extend(
             ["CC", "CXX", "AR"].into_iter().filter_map(std::env::var_os).map(PathBuf::from),
         );
-        programs.extend(["gungraun-runner", "valgrind"].map(PathBuf::from));
+        programs.extend(["gungraun-runner", "iai-callgrind-runner", "valgrind"].map(PathBuf::from));
         // The C compiler looks for the linker of `-fuse-ld=NAME` on PATH.
         let flags = format!("{}{:?}", config.contents(), self.policy.env);
         for linker in ["mold", "lld"] {

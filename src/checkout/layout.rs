@@ -120,25 +120,30 @@ impl Executable {
 }
 
 impl Layouts<'_> {
-    /// Past this many, layouts are used again, to bound the disk that they take.
+    /// How many layouts are kept for the next benchmark. Further ones would take too much of the disk.
     fn capacity(&self) -> usize {
-        ((1 << 30) / self.executable.bytes.len().max(1)).clamp(16, 256).next_multiple_of(STEPS)
+        ((1 << 30) / self.executable.bytes.len().max(1)).max(STEPS)
     }
 
     pub fn path(&self, number: usize) -> PathBuf {
-        self.executable.folder().join(format!("{:08x}-{:04}", self.seed, number % self.capacity()))
+        self.executable.folder().join(format!("{:08x}-{number:04}", self.seed))
     }
 
-    /// Makes sure that `count` layouts exist.
-    pub fn prepare(&self, count: usize) -> Result<()> {
-        self.link_missing(count).map_err(|fault| {
+    /// Makes sure that these layouts exist. Earlier ones may be removed, and are then linked again if wanted.
+    pub fn prepare(&self, numbers: &[usize]) -> Result<()> {
+        let number_of = |name: &str| name.split_once('-')?.1.parse::<usize>().ok();
+        self.executable.remove_layouts(|name| {
+            number_of(name)
+                .is_some_and(|number| number >= self.capacity() && !numbers.contains(&number))
+        })?;
+        self.link_missing(numbers).map_err(|fault| {
             fault.or_error(|why| anyhow!("could not link a benchmark again: the linker {why}"))
         })
     }
 
     /// Whether the first layouts link, and hold different code.
     fn differ(&self) -> Result<bool> {
-        if let Err(complaint) = Fault::tolerate(self.link_missing(STEPS))? {
+        if let Err(complaint) = Fault::tolerate(self.link_missing(&Vec::from_iter(0..STEPS)))? {
             tracing::debug!(shuffle = ?self.shuffle, complaint, "could not link again");
             return Ok(false);
         }
@@ -146,9 +151,9 @@ impl Layouts<'_> {
         Ok((0..STEPS).map(code).collect::<Result<BTreeSet<_>>>()?.len() == STEPS)
     }
 
-    fn link_missing(&self, count: usize) -> Result<(), Fault> {
-        let numbers = 0..count.min(self.capacity());
-        let missing = Vec::from_iter(numbers.filter(|number| !self.path(*number).exists()));
+    fn link_missing(&self, numbers: &[usize]) -> Result<(), Fault> {
+        let missing =
+            Vec::from_iter(numbers.iter().copied().filter(|number| !self.path(*number).exists()));
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let workers = missing.len().min(cores).min(8);
         let missing = Mutex::new(missing);

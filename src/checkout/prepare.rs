@@ -39,6 +39,7 @@ pub fn check_out_baseline(setup: &Setup, tree: Oid) -> Result<Checkout> {
         environment: Arc::new(environment),
         project: None,
         deadline: None,
+        cancel: setup.cancel.clone(),
         flavour: Flavour::Plain,
         dir: Arc::new(dir),
         written: Arc::new(written),

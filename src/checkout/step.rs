@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A limit derived from the baseline's build time would be flaky.
@@ -25,8 +27,8 @@ pub struct Step {
     /// The working folder, relative to the copy's root. By default, the job's folder.
     pub folder: Option<PathBuf>,
     pub env: BTreeMap<String, OsString>,
-    /// The file that is its standard input.
-    pub input: Option<PathBuf>,
+    /// Its standard input.
+    pub input: Option<Arc<OwnedFd>>,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     pub access: Access,

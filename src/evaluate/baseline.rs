@@ -6,13 +6,14 @@ use git2::Oid;
 
 use super::checks::{self, PlannedCheck};
 use super::test_log::TestLog;
-use super::{Program, Standard, Suite, sampler, suite};
+use super::{Program, Runner, Standard, Suite, constraints, suite};
 use crate::checkout::{Checkout, Role, Setup, check_out};
 use crate::failure::Fault;
 use crate::files::{digest, write_atomically};
-use crate::harness::Cost;
-use crate::job::Benchmark;
-use crate::record::{BaselineFigure, CheckStatus};
+use crate::harness::Metrics;
+use crate::job::{Benchmark, Job};
+use crate::measure::Sample;
+use crate::record::{BaselineFigure, CheckStatus, Why};
 use crate::stats::median;
 
 pub struct Baseline<'a> {
@@ -74,38 +75,57 @@ impl<'a> Baseline<'a> {
     /// Runs each benchmark on the baseline alone, which must meet the job's constraints.
     pub fn figures(&self) -> Result<Vec<BaselineFigure>> {
         let _alone = self.setup.start_measuring(self.preparing().name())?;
-        let figure = |(program, id): (&Program, &String)| {
-            self.figure(program, id).map_err(|fault| {
-                fault.or_error(|why| {
-                    let (summary, output) = why.split_once('\n').unwrap_or((&why, ""));
-                    let what = format!("before any edit, the benchmark `{id}` {summary}");
-                    self.broken(&what, &self.suite.command, output)
-                })
-            })
-        };
-        self.suite.benchmarks().map(figure).collect()
+        let mut figures = Vec::new();
+        for program in self.suite.programs.iter().filter(|program| !program.ids.is_empty()) {
+            figures.extend(self.figures_of(program)?);
+        }
+        Ok(figures)
     }
 
-    fn figure(&self, program: &Program, id: &str) -> Result<BaselineFigure, Fault> {
-        let job = self.setup.job;
-        let observe = |pace| Ok(program.observe(&self.checkout, id, pace, None, 0)?.0);
-        let first = observe(None)?;
-        let (unit, pace) = (first.unit.clone(), first.cost.map(Cost::slice));
-        // A run that only found the pace is no repetition.
-        let mut runs = if pace.is_none() { vec![first] } else { Vec::new() };
-        let rest = (runs.len()..job.repetitions as usize).map(|_| observe(pace));
-        runs.extend(rest.collect::<Result<Vec<_>, Fault>>()?);
-
-        let metrics: Vec<_> = runs.iter().map(|run| run.metrics.clone()).collect();
-        let limits = sampler::hold(&metrics, &job.constraints).map_err(Fault::Project)?;
-        if let Some(limit) = limits.iter().find(|limit| !limit.satisfied) {
-            return Err(Fault::Project(format!(
-                "breaks the constraint `{}` with {}; the search needs a baseline that meets it",
-                limit.description, limit.worst
-            )));
+    fn figures_of(&self, program: &Program) -> Result<Vec<BaselineFigure>> {
+        let (job, mut runner) = (self.setup.job, Runner::new(program, &self.checkout));
+        let broken = |id: &str, fault: Fault| {
+            fault.or_error(|why| {
+                let (summary, output) = why.split_once('\n').unwrap_or((&why, ""));
+                self.broken(
+                    &format!("before any edit, the benchmark `{id}` {summary}"),
+                    &self.suite.command,
+                    output,
+                )
+            })
+        };
+        let mut values = Vec::new();
+        runner.start(None, 0).map_err(|fault| broken(&program.target, fault))?;
+        for (position, id) in
+            program.listed.iter().enumerate().filter(|(_, id)| program.ids.contains(id))
+        {
+            let samples = runner
+                .rough_samples(position, job.repetitions as usize)
+                .map_err(|fault| broken(id, fault))?;
+            values.push((position, id, median(&Vec::from_iter(samples.iter().map(Sample::rate)))));
         }
-        let value = median(&runs.iter().map(|run| run.typical).collect::<Vec<_>>());
-        Ok(BaselineFigure { id: id.to_owned(), target: program.target.clone(), unit, value })
+        runner.hang_up();
+        runner.finish().map_err(|fault| broken(&program.target, fault))?;
+
+        let figure = |(position, id, value): (usize, &String, f64)| {
+            let findings = &runner.findings[&position];
+            require_constraints(&findings.metrics, job)
+                .map_err(|why| broken(id, Fault::Project(why)))?;
+            let (target, unit) =
+                (program.target.clone(), findings.unit.clone().unwrap_or_default());
+            Ok(BaselineFigure { id: id.clone(), target, unit, value })
+        };
+        values.into_iter().map(figure).collect()
+    }
+}
+
+fn require_constraints(runs: &[Metrics], job: &Job) -> Result<(), String> {
+    match constraints::hold(runs, &job.constraints)?.iter().find(|limit| !limit.satisfied) {
+        Some(limit) => Err(format!(
+            "breaks the constraint `{}` with {}; the search needs a baseline that meets it",
+            limit.description, limit.worst
+        )),
+        None => Ok(()),
     }
 }
 
@@ -148,6 +168,9 @@ impl Preparing<'_> {
                 &command,
                 why,
             ));
+        }
+        if let Some(target) = suite.skipped.iter().find(|it| it.why == Why::UnknownHarness) {
+            bail!("nothing to measure: {} {}", target.target, target.detail);
         }
         match &benchmark.filter {
             Some(filter) => {

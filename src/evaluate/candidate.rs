@@ -34,6 +34,7 @@ pub fn evaluate_proposal(
         layout_seed: baseline.suite.layout_seed,
         rivals: Some(rivals),
         is_deciding: false,
+        doubt_blocks: false,
     };
     let outcome = evaluate(baseline, Role::Candidate, tree, Some(deadline), terms);
     Stop::settle(outcome.map(|(found, _)| found))

@@ -1,19 +1,20 @@
 //! Compares two suites, benchmark by benchmark.
 
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 use std::time::Instant;
 
 use anyhow::anyhow;
 
 use super::evidence::Stop;
-use super::pair::{Measured, Pairing};
-use super::sampler::{self, SampleFailed};
-use super::{Baseline, Program, Suite};
+use super::pairing::{Measured, Pairing, Target};
+use super::{Baseline, Program, Suite, constraints, inputs};
 use crate::checkout::Checkout;
 use crate::job::{Benchmark, Job};
-use crate::measure::Side;
+use crate::measure::Failed;
 use crate::note::Note;
 use crate::record::{
-    BenchmarkResult, Evaluation, EventKind, RejectionKind, Sides, Timings, Unmeasured, Why,
+    BenchmarkResult, Evaluation, EventKind, RejectionKind, Side, Sides, Timings, Unmeasured, Why,
 };
 use crate::stats::Thresholds;
 use crate::units::counted;
@@ -27,13 +28,15 @@ pub struct Terms<'a> {
     pub rivals: Option<&'a [BenchmarkResult]>,
     /// Whether it decides the run. Each benchmark is then recorded as it ends, and so outlives an interrupt.
     pub is_deciding: bool,
+    /// Whether an undecided benchmark that may be slower keeps the suite from being `improved`.
+    pub doubt_blocks: bool,
 }
 
 impl Terms<'_> {
     /// The job's thresholds, on layouts that nothing has been timed in.
     pub fn deciding(job: &Job) -> Self {
         let (thresholds, layout_seed) = (Thresholds::of(job), fastrand::u32(..));
-        Self { thresholds, layout_seed, rivals: None, is_deciding: true }
+        Self { thresholds, layout_seed, rivals: None, is_deciding: true, doubt_blocks: true }
     }
 }
 
@@ -46,33 +49,36 @@ pub fn compare(
     terms: Terms,
 ) -> Result<Evaluation, Stop> {
     let (setup, shard) = (&baseline.setup, baseline.standard.shard());
-    let mut found = Evaluation::default().then(Ok(one_sided(baseline, suite)))?;
-    let all = Vec::from_iter(baseline.suite.benchmarks());
-    let own: Vec<_> = match shard {
-        Some(shard) => all.iter().skip(shard.index - 1).step_by(shard.count).collect(),
-        None => all.iter().collect(),
-    };
     let unchanged = baseline.checkout.until(candidate.deadline);
     let pairing = Pairing {
         baseline,
         checkouts: Sides::new(&unchanged, candidate),
         changed: &setup.slot.trees()?.changed(baseline.checkout.tree, candidate.tree)?,
         benchmark,
-        suite_size: all.len(),
+        suite_size: baseline.suite.benchmarks().count(),
         terms,
     };
-    let _alone = setup
-        .start_measuring(&format!("{} in interleaved pairs", counted(own.len(), "benchmark")))?;
-    let (started, mut runs) = (Instant::now(), Vec::new());
-    for (done, (program, id)) in (0..).zip(&own) {
-        setup.events.emit(EventKind::Progress {
-            task: id.to_string(),
-            done,
-            total: own.len() as u64,
-        });
-        let (part, metrics) = judge(&pairing, program, suite, id)?;
-        runs.extend(metrics);
-        found = found.join(part);
+    let targets = targets(&pairing, suite);
+    let mut found = Evaluation::default().then(Ok(one_sided(baseline, suite, &targets)))?;
+    let total: usize = targets.iter().map(|target| target.own.len()).sum();
+    let _alone =
+        setup.start_measuring(&format!("{} in interleaved pairs", counted(total, "benchmark")))?;
+    let (started, mut runs, mut done) = (Instant::now(), Vec::new(), 0);
+    for target in targets.iter().filter(|target| !target.own.is_empty()) {
+        let name = &target.programs.baseline.target;
+        let progress = |done| EventKind::Progress { task: name.clone(), done, total: total as u64 };
+        setup.events.emit(progress(done));
+        pairing.measure(target, &mut |id, outcome| {
+            runs.extend(outcome.iter().flat_map(|measured| measured.metrics.clone()));
+            found = std::mem::take(&mut found).join(judge(&pairing, name, id, outcome));
+            done += 1;
+            setup.events.emit(progress(done));
+            if found.rejection.is_some() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        })?;
         if found.rejection.is_some() {
             break;
         }
@@ -80,46 +86,58 @@ pub fn compare(
     if found.benchmarks.is_empty() && found.rejection.is_none() && shard.is_none() {
         return Err(why_nothing_was_measured(baseline, &found.unmeasured).into());
     }
-    let constraints = sampler::hold(&runs, &setup.job.constraints).unwrap_or_default();
+    let constraints = constraints::hold(&runs, &setup.job.constraints).unwrap_or_default();
     let timings =
         Timings { measure_seconds: started.elapsed().as_secs_f64(), ..Timings::default() };
     Ok(Evaluation { constraints, timings, ..found })
 }
 
-/// The evidence from one benchmark, and the metrics of the candidate's runs of it.
+/// The targets that both sides have, with their benchmarks matched.
+fn targets<'a>(pairing: &Pairing<'a>, new: &'a Suite) -> Vec<Target<'a>> {
+    let shard = pairing.baseline.standard.shard();
+    let (mut targets, mut number) = (Vec::new(), 0);
+    for old in &pairing.baseline.suite.programs {
+        let Some(new) = new.program(&old.target) else { continue };
+        let programs = Sides::new(old, new);
+        let is_same_source = !inputs::source_changed(pairing.changed, programs, pairing.checkouts);
+        let position = |id: &String| {
+            let here = old.position(id)?;
+            // The same source gives another id only if the id differs in each process.
+            let is_unstable = is_same_source
+                && old.listed.len() == new.listed.len()
+                && !old.listed.contains(&new.listed[here]);
+            Some(Sides::new(here, new.position(id).or(is_unstable.then_some(here))?))
+        };
+        let positions = Vec::from_iter(old.ids.iter().filter_map(position));
+        let mut own = BTreeSet::new();
+        for position in &positions {
+            if shard.is_none_or(|shard| number % shard.count + 1 == shard.index) {
+                own.insert(old.listed[position.baseline].as_str());
+            }
+            number += 1;
+        }
+        targets.push(Target { programs, positions, own });
+    }
+    targets
+}
+
+/// The evidence from one benchmark.
 fn judge(
     pairing: &Pairing,
-    program: &Program,
-    suite: &Suite,
+    target: &str,
     id: &str,
-) -> anyhow::Result<(Evaluation, Vec<crate::harness::Metrics>)> {
+    outcome: Result<Measured, Failed>,
+) -> Evaluation {
     let (setup, standard) = (&pairing.baseline.setup, pairing.baseline.standard);
     let reject = |message| Evaluation::rejected(RejectionKind::Measurement, message);
-    let unmeasured = |why, detail: &str| Evaluation {
-        unmeasured: vec![Unmeasured::new(&program.target, id, why, detail)],
-        ..Evaluation::default()
+    let Measured { result, constraints, is_implausible, .. } = match outcome {
+        Ok(measured) => measured,
+        Err(Failed { side: Side::Baseline, message }) => {
+            let unmeasured = vec![Unmeasured::new(target, id, Why::BrokenOnBaseline, &message)];
+            return Evaluation { unmeasured, ..Evaluation::default() };
+        }
+        Err(failed) => return reject(format!("the benchmark `{id}` {failed}")),
     };
-    let Some(other) = suite.program(&program.target).filter(|it| it.ids.iter().any(|it| it == id))
-    else {
-        let removed = unmeasured(Why::Removed, "the change removes it");
-        let gone = format!("the benchmark `{id}` is gone");
-        return Ok((
-            if standard.is_strict() { removed.join(reject(gone)) } else { removed },
-            Vec::new(),
-        ));
-    };
-    let Measured { result, metrics, constraints, is_implausible } =
-        match pairing.measure(id, Sides::new(program, other)) {
-            Ok(measured) => measured,
-            Err(error) => {
-                let failed = error.downcast::<SampleFailed>()?;
-                let part = match failed.side {
-                    Side::Baseline => unmeasured(Why::BrokenOnBaseline, &failed.message),
-                    Side::Candidate => reject(format!("the benchmark `{id}` {failed}")),
-                };
-                return Ok((part, Vec::new()));
-            }
-        };
     if pairing.terms.is_deciding {
         setup
             .events
@@ -141,18 +159,16 @@ fn judge(
         );
         found = found.join(Evaluation::rejected(RejectionKind::Constraint, message));
     }
-    Ok((found, metrics))
+    found
 }
 
 /// The targets and benchmarks that one side lacks or cannot list.
-fn one_sided(baseline: &Baseline, new: &Suite) -> Evaluation {
+fn one_sided(baseline: &Baseline, new: &Suite, targets: &[Target]) -> Evaluation {
     let old = &baseline.suite;
+    let reject = |message| Evaluation::rejected(RejectionKind::Measurement, message);
     let was_broken = |target: &String| old.broken.iter().any(|(broken, _)| broken == target);
-    let verdict = match new.broken.iter().find(|(target, _)| !was_broken(target)) {
-        Some((target, why)) => Evaluation::rejected(
-            RejectionKind::Measurement,
-            format!("the bench target {target} {why}"),
-        ),
+    let mut verdict = match new.broken.iter().find(|(target, _)| !was_broken(target)) {
+        Some((target, why)) => reject(format!("the bench target {target} {why}")),
         None => Evaluation::default(),
     };
     if !baseline.standard.is_first_shard() {
@@ -162,10 +178,26 @@ fn one_sided(baseline: &Baseline, new: &Suite) -> Evaluation {
     for (target, why) in &old.broken {
         unmeasured.push(Unmeasured::whole_target(target, Why::BrokenOnBaseline, why));
     }
-    for (Program { target, .. }, id) in new.benchmarks() {
-        if !was_broken(target) && !old.program(target).is_some_and(|known| known.ids.contains(id)) {
+    let is_matched = |side, program: &Program, id: &String| {
+        let target =
+            targets.iter().find(|target| target.programs.baseline.target == program.target);
+        target.is_some_and(|it| it.positions.iter().any(|at| program.listed[*at.on(side)] == *id))
+    };
+    for (program, id) in old.benchmarks().filter(|(it, id)| !is_matched(Side::Baseline, it, id)) {
+        unmeasured.push(Unmeasured::new(
+            &program.target,
+            id,
+            Why::Removed,
+            "the change removes it",
+        ));
+        if baseline.standard.is_strict() {
+            verdict = verdict.join(reject(format!("the benchmark `{id}` is gone")));
+        }
+    }
+    for (program, id) in new.benchmarks().filter(|(it, id)| !is_matched(Side::Candidate, it, id)) {
+        if !was_broken(&program.target) {
             unmeasured.push(Unmeasured::new(
-                target,
+                &program.target,
                 id,
                 Why::Added,
                 "the baseline does not have it",

@@ -15,7 +15,6 @@ use crate::checkout::{Checkout, Executable, Flavour, Role, Setup};
 use crate::failure::Fault;
 use crate::files::remove_all;
 use crate::guard::{Counts, Work};
-use crate::harness::{Harness, Pace};
 use crate::job::Benchmark;
 use crate::record::{BenchmarkId, Evaluation};
 
@@ -109,9 +108,8 @@ impl<'a> Coverage<'a> {
         let program = side.suite.program(benchmark.target).ok_or_else(no_counts)?;
         let executable = program.executable.as_ref().ok_or_else(no_counts)?.original();
         let count = |iterations| {
-            let pace = Pace { warm_up: 0, iterations, samples: 1 };
             let mut step =
-                program.step_for(program.harness.sampling(benchmark.id, Some(pace)), None, 0);
+                program.step_for(program.harness.once(benchmark.id, iterations), None, 0);
             step.timeout *= SLOWDOWN;
             let (finished, left) = self.collecting(|| side.checkout.run(&step))?;
             if !finished.succeeded() {
@@ -120,11 +118,10 @@ impl<'a> Coverage<'a> {
             Counts::read(std::slice::from_ref(&executable), &left.counts, side.checkout.root())
                 .map_err(|error| Fault::Project(format!("{error:#}")))
         };
-        let work = match program.harness {
-            Harness::Criterion | Harness::Paced | Harness::Divan => {
-                Work::new(count(1)?, count(iterations)?, iterations)
-            }
-            _ => Work::of_whole_run(count(1)?),
+        let work = if program.harness.is_paced() {
+            Work::new(count(1)?, count(iterations)?, iterations)
+        } else {
+            Work::of_whole_run(count(1)?)
         };
         if work.is_unseen() { Err(no_counts()) } else { Ok(work) }
     }

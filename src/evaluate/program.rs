@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::checkout::{Checkout, Executable, Step};
-use crate::failure::Fault;
-use crate::harness::{Harness, Invocation, Observation, Pace};
-use crate::process::Finished;
+use crate::checkout::{Executable, Step};
+use crate::harness::{Harness, Invocation};
 
 pub struct Program {
     /// `package/bench-target`, or the name of an argv benchmark.
     pub target: String,
     pub harness: Harness,
-    /// The benchmarks that the job's filter picks.
+    /// Every benchmark, in the order in which it runs them.
+    pub listed: Vec<String>,
+    /// Those that the job's filter picks.
     pub ids: Vec<String>,
     /// How to run it. If it has an executable, that goes in front of the argv.
     pub step: Step,
@@ -47,20 +47,7 @@ impl Program {
         step
     }
 
-    /// Runs benchmark `id` once. The project's fault completes a sentence about the benchmark.
-    pub fn observe(
-        &self,
-        checkout: &Checkout,
-        id: &str,
-        pace: Option<Pace>,
-        layout: Option<PathBuf>,
-        padding: usize,
-    ) -> Result<(Observation, Finished), Fault> {
-        let finished =
-            checkout.run(&self.step_for(self.harness.sampling(id, pace), layout, padding))?;
-        if !finished.succeeded() {
-            return Err(Fault::Project(checkout.explain(&finished.account())));
-        }
-        Ok((self.harness.observe(&finished, pace).map_err(Fault::Project)?, finished))
+    pub fn position(&self, id: &str) -> Option<usize> {
+        self.listed.iter().position(|listed| listed == id)
     }
 }

@@ -18,6 +18,9 @@ use crate::harness::Harness;
 use crate::job::{Benchmark, Globs};
 use crate::record::{Evaluation, Unmeasured, Why};
 
+const UNKNOWN_HARNESS: &str = "has a harness that cannot be read, and it may run for a fixed time; have it print \
+    `NAME: 123 ns/iter`, or, if it does a fixed amount of work, name it in the job's `benchmark.argv`";
+
 #[derive(Default)]
 pub struct Suite {
     pub programs: Vec<Program>,
@@ -59,7 +62,16 @@ impl Suite {
         for artifact in artifacts {
             let program = building.linked_program(artifact)?;
             let target = program.target.clone();
-            match Fault::tolerate(building.with_ids(program, artifact))? {
+            match Fault::tolerate(building.with_ids(program))? {
+                Ok(program)
+                    if program.harness == Harness::Printing && program.listed.is_empty() =>
+                {
+                    suite.skipped.push(Unmeasured::whole_target(
+                        &target,
+                        Why::UnknownHarness,
+                        UNKNOWN_HARNESS,
+                    ));
+                }
                 Ok(program) => suite.programs.push(program),
                 Err(why) => suite.broken.push((target, why)),
             }
@@ -193,6 +205,7 @@ impl Building<'_> {
                 if is_inline { "(lib)" } else { &artifact.target.name }
             ),
             harness: Harness::of_executable(executable.bytes()),
+            listed: Vec::new(),
             ids: Vec::new(),
             step: Step {
                 folder: project.folder_of(package),
@@ -208,22 +221,16 @@ impl Building<'_> {
     }
 
     /// `program` with the benchmarks that it lists and the job's filter picks.
-    fn with_ids(&self, mut program: Program, artifact: &Artifact) -> Result<Program, Fault> {
-        let ids = if let Some(listing) = program.harness.listing() {
-            let finished = self.checkout.run(&program.step_for(listing, None, 0))?;
-            if !finished.succeeded() {
-                return Err(Fault::Project(self.checkout.explain(&finished.account())));
-            }
-            program.harness.read_list(&finished.stdout)
-        } else {
-            program.step.argv.push("--bench".into());
-            vec![artifact.target.name.clone()]
-        };
+    fn with_ids(&self, program: Program) -> Result<Program, Fault> {
+        let finished = self.checkout.run(&program.step_for(program.harness.listing(), None, 0))?;
+        if !finished.succeeded() {
+            return Err(Fault::Project(self.checkout.explain(&finished.account())));
+        }
+        let listed = program.harness.read_list(&finished.stdout);
         let filter = Regex::new(self.benchmark.filter.as_deref().unwrap_or(""))?;
         // An id such as `u64[max]` is picked by its own text too.
-        let ids =
-            ids.into_iter().filter(|id| filter.is_match(id) || id == filter.as_str()).collect();
-        Ok(Program { ids, ..program })
+        let is_picked = |id: &&String| filter.is_match(id) || *id == filter.as_str();
+        Ok(Program { ids: listed.iter().filter(is_picked).cloned().collect(), listed, ..program })
     }
 
     fn argv_program(&self) -> Result<Program> {
@@ -244,7 +251,15 @@ impl Building<'_> {
             let step = Step { argv, folder: None, ..program.step };
             // A binary is the code under test. An example is the benchmark's own code.
             let sources = if artifact.target.is_bin() { BTreeSet::new() } else { program.sources };
-            return Ok(Program { target, ids, harness, sources, step, ..program });
+            return Ok(Program {
+                target,
+                listed: ids.clone(),
+                ids,
+                harness,
+                sources,
+                step,
+                ..program
+            });
         }
         let in_copy = |word: &String| {
             Some(
@@ -265,6 +280,7 @@ impl Building<'_> {
         Ok(Program {
             target,
             harness,
+            listed: ids.clone(),
             ids,
             sources: argv.iter().filter_map(in_copy).filter(is_script).collect(),
             step: Step { timeout: self.timeout(), ..Step::new(argv, access) },

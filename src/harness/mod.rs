@@ -1,19 +1,17 @@
-//! One adapter for each benchmark harness. Each says how to list and sample, and reads the answer.
+//! One adapter for each benchmark harness. Each says how to list and run, and reads the answer.
 
-mod divan;
 mod gungraun;
-mod libtest;
 mod metrics;
-mod pace;
-mod pacer;
+pub mod pacer;
+mod printed;
 mod program;
 
 pub use metrics::Metrics;
-pub use pace::{Cost, Pace};
 
 use crate::process::Finished;
 use crate::record::Unit;
 
+pub const NO_RESULT: &str = "reported no result";
 /// Code under test shares the harness's output, so a second result may be forged.
 const MORE_THAN_ONCE: &str = "reported its result more than once";
 
@@ -21,13 +19,16 @@ const MORE_THAN_ONCE: &str = "reported its result more than once";
 pub enum Harness {
     /// criterion and its forks, with the pacer.
     Criterion,
-    /// `#[bench]` or bencher, with the pacer.
-    Paced,
+    /// divan, with the pacer.
     Divan,
+    /// `#[bench]` or bencher, with the pacer.
+    Bencher,
     Gungraun,
     /// `#[bench]` with a compiler that the pacer does not suit.
     Libtest,
-    /// Any other program. It is judged on this metric.
+    /// Any other bench target. One run gives all its results, if it prints any that we can read.
+    Printing,
+    /// A job's `argv`. It is judged on this metric.
     Program {
         metric: String,
     },
@@ -41,28 +42,16 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    fn new<const N: usize>(arguments: [&str; N]) -> Self {
-        Self { arguments: arguments.map(str::to_owned).into(), env: Vec::new() }
-    }
-
-    fn with(mut self, name: &'static str, value: impl Into<String>) -> Self {
-        self.env.push((name, value.into()));
-        self
+    fn new(arguments: &[&str]) -> Self {
+        Self { arguments: arguments.iter().map(ToString::to_string).collect(), env: Vec::new() }
     }
 }
 
-/// What one process says of one benchmark.
-#[derive(Clone, Debug, Default)]
+/// What one whole process says of one benchmark.
+#[derive(Clone, Debug)]
 pub struct Observation {
     pub unit: Unit,
-    /// The figure for one iteration, from the typical sample.
-    pub typical: f64,
-    /// The figure for one iteration, from the total.
-    pub mean: f64,
-    /// The seconds that the samples add up to. Zero if the figure is no time.
-    pub claimed_seconds: f64,
-    /// Known when calibrating a harness whose pace can be set.
-    pub cost: Option<Cost>,
+    pub value: f64,
     /// Whether the true figure may be lower.
     pub is_a_bound: bool,
     /// What constraints may name.
@@ -79,88 +68,85 @@ impl Harness {
         };
         let markers = [
             ("step-engineer-lists-criterion", Self::Criterion),
-            ("step-engineer-lists-", Self::Paced),
-            ("DIVAN_SAMPLE_COUNT", Self::Divan),
+            ("step-engineer-lists-divan", Self::Divan),
+            ("step-engineer-lists-", Self::Bencher),
             ("gungraun-runner", Self::Gungraun),
             ("RUST_TEST_THREADS", Self::Libtest),
         ];
-        let known =
-            markers.into_iter().find_map(|(marker, harness)| has(marker).then_some(harness));
-        known.unwrap_or_else(|| Self::Program { metric: crate::job::ELAPSED_SECONDS.to_owned() })
+        let known = markers.into_iter().find(|(marker, _)| has(marker));
+        known.map_or(Self::Printing, |(_, harness)| harness)
     }
 
-    /// How to list the benchmarks. A program is one benchmark and has no list.
-    pub fn listing(&self) -> Option<Invocation> {
+    pub fn is_paced(&self) -> bool {
+        matches!(self, Self::Criterion | Self::Divan | Self::Bencher)
+    }
+
+    /// For a paced harness. `pace` is the value of the pacer's variable.
+    pub fn paced(&self, pace: &str) -> Invocation {
+        let arguments: &[&str] = match self {
+            Self::Criterion => &["--bench", "--noplot"],
+            // By name, ids that differ only in an address would change places from one layout to the next.
+            Self::Divan => {
+                &["--bench", "--color=never", "--timer=os", "--sort=location", "--sample-size=1"]
+            }
+            _ => &["--bench"],
+        };
+        Invocation {
+            env: vec![("STEP_ENGINEER_PACE", pace.to_owned())],
+            ..Invocation::new(arguments)
+        }
+    }
+
+    pub fn listing(&self) -> Invocation {
         match self {
-            Self::Criterion | Self::Paced => Some(pacer::listing(*self == Self::Criterion)),
-            Self::Divan => Some(divan::listing()),
-            Self::Gungraun => Some(gungraun::listing()),
-            Self::Libtest => Some(libtest::listing()),
-            Self::Program { .. } => None,
+            Self::Gungraun => Invocation::new(&["--bench", "--list"]),
+            Self::Libtest => Invocation::new(&["--bench", "--list", "--format=terse"]),
+            Self::Printing | Self::Program { .. } => self.once("", 1),
+            _ => self.paced("list"),
         }
     }
 
     pub fn read_list(&self, stdout: &str) -> Vec<String> {
         match self {
-            Self::Criterion | Self::Paced => pacer::read_list(stdout),
-            Self::Divan | Self::Libtest | Self::Gungraun => stdout
-                .lines()
-                .filter_map(|line| line.strip_suffix(": benchmark"))
-                .map(str::to_owned)
-                .collect(),
-            Self::Program { .. } => Vec::new(),
+            Self::Libtest | Self::Gungraun => {
+                let ids = stdout.lines().filter_map(|line| line.strip_suffix(": benchmark"));
+                ids.map(str::to_owned).collect()
+            }
+            Self::Printing => printed::read(stdout).into_iter().map(|(id, ..)| id).collect(),
+            _ => pacer::read_list(stdout),
         }
     }
 
-    /// How to sample benchmark `id`. With no pace, the harness finds one and reports its cost.
-    pub fn sampling(&self, id: &str, pace: Option<Pace>) -> Invocation {
+    /// A process that runs benchmark `id` and ends. A paced harness runs this many `iterations`.
+    pub fn once(&self, id: &str, iterations: u64) -> Invocation {
         match self {
-            Self::Criterion | Self::Paced => pacer::sampling(*self == Self::Criterion, id, pace),
-            Self::Divan => divan::sampling(id, pace),
             Self::Gungraun => gungraun::sampling(id),
-            Self::Libtest => libtest::sampling(id),
+            Self::Libtest => Invocation::new(&["--bench", "--exact", id]),
+            Self::Printing => Invocation::new(&["--bench"]),
             Self::Program { .. } => Invocation::default(),
+            _ => self.paced(&format!("{};{}", pacer::find(None, id), pacer::run(iterations, 1))),
         }
     }
 
-    /// Reads a process that succeeded. The error says what is wrong with its figures.
-    pub fn observe(&self, finished: &Finished, pace: Option<Pace>) -> Result<Observation, String> {
-        let mut observation = match self {
-            Self::Criterion | Self::Paced => pacer::observe(finished, pace),
-            Self::Divan => divan::observe(finished, pace),
-            Self::Gungraun => gungraun::observe(finished),
-            Self::Libtest => libtest::observe(finished),
+    /// Reads a process of a harness that is not paced. The error says what is wrong with its figures.
+    pub fn observe(&self, finished: &Finished, id: &str) -> Result<Observation, String> {
+        let (unit, value) = match self {
             Self::Program { metric } => return program::observe(finished, metric),
-        }?;
-        observation.metrics.add_printed(&finished.stdout)?;
-        let is_finite = observation.typical.is_finite() && observation.mean.is_finite();
-        if is_finite { Ok(observation) } else { Err("gave a figure that is not finite".to_owned()) }
-    }
-}
-
-impl Observation {
-    /// An observation of a harness that times iterations in nanoseconds.
-    fn of_time(typical: f64, mean: f64, cpu_seconds: f64, peak_memory_bytes: u64) -> Self {
-        // Less than a tenth of a cycle means that the compiler removed the loop, and only the clock is left.
-        const FLOOR: f64 = 0.02;
-        let metrics = Metrics::measured(mean / 1e9, cpu_seconds, peak_memory_bytes);
-        Self {
-            unit: Unit::Nanoseconds,
-            typical: typical.max(FLOOR),
-            mean: mean.max(FLOOR),
-            metrics,
-            ..Self::default()
-        }
-    }
-
-    /// Whether the figure is a time.
-    pub fn is_time(&self) -> bool {
-        self.unit.seconds().is_some()
+            Self::Gungraun => (Unit::Instructions, gungraun::instructions(&finished.stdout)?),
+            _ => {
+                let results = printed::read(&finished.stdout).into_iter();
+                let (_, unit, value) = only(results.filter(|(name, ..)| name == id))?;
+                (unit, value)
+            }
+        };
+        let mut metrics = Metrics::of_process(finished);
+        metrics.add_printed(&finished.stdout)?;
+        Ok(Observation { unit, value, is_a_bound: false, metrics })
     }
 }
 
 /// The one line of `lines`.
 fn only<T>(mut lines: impl Iterator<Item = T>) -> Result<T, String> {
-    let first = lines.next().ok_or("reported no result")?;
+    let first = lines.next().ok_or(NO_RESULT)?;
     if lines.next().is_some() { Err(MORE_THAN_ONCE.to_owned()) } else { Ok(first) }
 }

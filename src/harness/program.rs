@@ -20,10 +20,8 @@ pub fn observe(finished: &Finished, metric: &str) -> Result<Observation, String>
     };
     Ok(Observation {
         unit,
-        typical: value,
-        mean: value,
+        value,
         is_a_bound: metric == PEAK_MEMORY_BYTES && finished.peak_is_a_bound,
         metrics,
-        ..Observation::default()
     })
 }

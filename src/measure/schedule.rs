@@ -1,145 +1,203 @@
-//! Decides when to sample and when to stop.
-//!
-//! A first series screens the benchmark. Most end there, as unchanged. A suspected change is then
-//! judged on a second series alone, with new pairs and new layouts, so the luck that raised the
-//! suspicion cannot confirm it.
+//! Takes the benchmarks of one target through their survey, and then through their pairs.
 
-use std::time::Duration;
+use std::ops::ControlFlow;
 
 use anyhow::Result;
 
-use super::series::{Runner, Series};
-use super::{Length, Sampler, long_run};
-use crate::record::{Flag, Pair, Verdict};
-use crate::stats::{Change, Thresholds, spend};
+use super::batch::Batch;
+use super::series::{Judgement, Series};
+use super::survey::Survey;
+use super::trace::Depth;
+use super::window::Window;
+use super::{Failed, Machine};
+use crate::record::{Flag, Pair, Resources, Sides, Verdict};
+use crate::stats::{Change, Thresholds};
 
-/// The chance that a suite with no real change confirms one.
-const SUITE_ALPHA: f64 = 0.01;
-/// The chance that the interval of an unchanged benchmark misses its true change. Only a miss on one
-/// side can hide a change, so one that just reaches the threshold is called unchanged half as often.
-const SCREEN_ALPHA: f64 = 0.2;
-/// What an accident of layout may be worth when layouts cannot be varied.
-const FIXED_LAYOUT_MARGIN: f64 = 0.1;
-/// Each series gets this many looks however slow the benchmark is.
-const GUARANTEED_LOOKS: usize = 3;
-/// The looks that a gain may take to become precise, once it is certain.
-const LOOKS_FOR_PRECISION: usize = 5;
-const MAX_PAIRS: usize = 256;
+/// The parts into which a survey that stands alone is cut.
+const SURVEY_PARTS: usize = 12;
+pub(super) const MAX_PADDING: usize = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
     pub thresholds: Thresholds,
     /// How many benchmarks share the suite's error rate.
     pub suite_size: usize,
+    /// So many pairs run, however long they take.
     pub min_pairs: usize,
-    pub time_limit: Duration,
+    /// For the iterations of one benchmark. Set-up and linking have as much again.
+    pub max_seconds: f64,
+    /// Whether a process may run several of the benchmarks that are timed, after the survey.
+    pub shares_processes: bool,
     pub seed: u64,
-    /// The gain to beat, if gains are ranked. One that may beat it is measured precisely.
-    pub rival_gain: Option<f64>,
+}
+
+/// Why a benchmark runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    /// For a verdict. A gain that may reach `rival_gain` is measured precisely.
+    Timed { rival_gain: Option<f64> },
+    /// Briefly: for a figure, and for what it leaves to the benchmarks after it.
+    Brief,
 }
 
 #[derive(Clone, Debug)]
 pub struct Comparison {
     pub verdict: Verdict,
-    pub baseline: f64,
-    pub candidate: f64,
+    pub figures: Sides<f64>,
+    /// With its 95% interval.
     pub change: Change,
     /// The pairs that the verdict rests on.
     pub pairs: Vec<Pair>,
     pub layouts: usize,
     pub flags: Vec<Flag>,
+    pub resources: Sides<Resources>,
     /// The candidate claims a saving that the parent's clock does not show.
-    pub implausible: bool,
+    pub is_implausible: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Phase {
-    Screen,
-    Confirm,
+pub type Outcome = Result<Comparison, Failed>;
+
+/// Is told of each benchmark as it ends, and says whether to go on.
+pub(super) type Listener<'a> = &'a mut dyn FnMut(usize, Outcome) -> Result<ControlFlow<()>>;
+
+/// Compares the benchmarks of one target, which has one for each of `purposes`, in its own order.
+pub fn compare(
+    machine: &mut dyn Machine,
+    purposes: &[Purpose],
+    plan: &Plan,
+    listener: Listener,
+) -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(plan.seed);
+    let mut surveys: Vec<Option<Survey>> = Vec::new();
+    machine.prepare(&[0])?;
+    machine.start(0, random.usize(..MAX_PADDING))?;
+    let last_timed = purposes.iter().rposition(|purpose| *purpose != Purpose::Brief);
+    for (benchmark, purpose) in purposes.iter().enumerate() {
+        let survey = match purpose {
+            Purpose::Timed { .. } => Survey::thorough(machine, benchmark, plan, random.u64(..)),
+            Purpose::Brief => {
+                Survey::brief(machine, benchmark, last_timed > Some(benchmark), random.u64(..))
+            }
+        };
+        match survey {
+            Ok(survey) => surveys.push(Some(survey)),
+            Err(error) => {
+                if listener(benchmark, Err(error.downcast()?))?.is_break() {
+                    return Ok(());
+                }
+                surveys.push(None);
+                machine.start(0, random.usize(..MAX_PADDING))?;
+            }
+        }
+    }
+    machine.stop()?;
+
+    let mut waiting = Vec::new();
+    for (benchmark, survey) in surveys.iter().enumerate() {
+        let Some(survey) = survey else { continue };
+        let comparison = match purposes[benchmark] {
+            Purpose::Brief => Comparison::untimed(survey),
+            Purpose::Timed { .. } if survey.stands_alone => alone(machine, survey, plan),
+            Purpose::Timed { rival_gain } => {
+                waiting.push((benchmark, rival_gain));
+                continue;
+            }
+        };
+        if listener(benchmark, Ok(comparison))?.is_break() {
+            return Ok(());
+        }
+    }
+    while !waiting.is_empty() {
+        let batch = Batch::next(&waiting, &surveys, plan, random.fork());
+        let size = batch.size();
+        let ControlFlow::Continue(unfinished) = batch.run(machine, listener)? else { break };
+        waiting.splice(..size, unfinished);
+    }
+    Ok(())
 }
 
-pub fn compare(sampler: &mut dyn Sampler, plan: &Plan) -> Result<Comparison> {
-    let mut runner = Runner::new(sampler, plan.seed);
-    let mut flags = Vec::new();
-    let (mut series, mut change) = sample(&mut runner, plan, Phase::Screen, Length::Slice)?;
-    let mut findings = long_run::Findings::default();
-    if runner.nature.has_long_runs {
-        findings = long_run::examine(&mut runner, &series.pairs)?;
-    }
-    if findings.occasional_work {
-        flags.push(Flag::OccasionalWork);
-        (series, change) = sample(&mut runner, plan, Phase::Confirm, Length::Long)?;
-    } else if is_suspect(plan, change) {
-        (series, change) = sample(&mut runner, plan, Phase::Confirm, Length::Slice)?;
-    }
-    if runner.nature.is_native && !runner.nature.varies_layout && !series.is_exact() {
-        flags.push(Flag::FixedLayout);
-        let margin = FIXED_LAYOUT_MARGIN * (1.0 + change.estimate).abs();
-        change.interval = [change.interval[0] - margin, change.interval[1] + margin];
-    }
-    Ok(Comparison {
-        verdict: plan.thresholds.verdict(change),
-        baseline: series.baseline(),
-        candidate: series.candidate(change.estimate),
-        change,
-        pairs: series.pairs,
-        layouts: runner.layouts_used(),
-        flags,
-        implausible: findings.implausible,
+/// Judges a benchmark on its survey alone.
+fn alone(machine: &dyn Machine, survey: &Survey, plan: &Plan) -> Comparison {
+    let (all, steady) = (Window(&survey.trace.turns), survey.trace.window(survey.steady));
+    // Rare work needs every period that was seen. What comes before the first lump is left out as warm-up.
+    let judged = if steady.is_smooth() || all.lumps().len() < 4 { steady } else { all };
+    let parts = judged.parts(SURVEY_PARTS);
+    let parts = if parts.len() < 2 { all.parts(SURVEY_PARTS) } else { parts };
+    let series = Series::of_parts(&parts, machine.nature().is_native);
+    let judgement = series.judge(plan, 0, true, None);
+    Comparison::new(
+        survey,
+        series,
+        judgement,
+        1,
+        resources(survey, survey.trace.window(survey.steady)),
+    )
+}
+
+/// What a side uses for one iteration of `window`.
+pub(super) fn resources(survey: &Survey, window: Window) -> Sides<Resources> {
+    let (cpu, one_time) =
+        (window.per_iteration(|sample| sample.cpu_seconds), survey.one_time_seconds());
+    Sides::of(|side| Resources {
+        cpu_seconds: *cpu.on(side),
+        peak_memory_bytes: window.0[window.0.len() - 1].on(side).peak_bytes as u64,
+        one_time_seconds: *one_time.on(side),
     })
 }
 
-fn is_suspect(plan: &Plan, change: Change) -> bool {
-    change.excludes_zero() && plan.thresholds.verdict(change) != Verdict::Unchanged
-}
+impl Comparison {
+    fn untimed(survey: &Survey) -> Self {
+        let figure = survey.trace.figures(survey.steady).baseline;
+        Self {
+            verdict: Verdict::Unchanged,
+            figures: Sides::new(figure, figure),
+            change: Change::default(),
+            pairs: Vec::new(),
+            layouts: 0,
+            flags: Vec::new(),
+            resources: resources(survey, survey.trace.window(survey.steady)),
+            is_implausible: false,
+        }
+    }
 
-/// Samples until the phase has its answer or time runs out.
-fn sample(
-    runner: &mut Runner,
-    plan: &Plan,
-    phase: Phase,
-    length: Length,
-) -> Result<(Series, Change)> {
-    let mut series = Series::new(runner, length);
-    let mut blocks = plan.min_pairs.max(3).div_ceil(runner.block()).max(2);
-    let mut look = 0;
-    loop {
-        look += 1;
-        let started = runner.sampler.elapsed();
-        runner.extend(&mut series, blocks)?;
-        let elapsed = runner.sampler.elapsed();
-        let loose = series.change(spend(SCREEN_ALPHA, look));
-        let strict = series.change(spend(SUITE_ALPHA / plan.suite_size as f64, look));
-        let change =
-            if phase == Phase::Screen || plan.thresholds.verdict(loose) == Verdict::Unchanged {
-                loose
+    pub(super) fn new(
+        survey: &Survey,
+        series: Series,
+        judgement: Judgement,
+        layouts: usize,
+        resources: Sides<Resources>,
+    ) -> Self {
+        let Judgement { verdict, change, .. } = judgement;
+        let mut figures = series.figures(change.estimate);
+        if matches!(survey.steady, Depth::Seconds(_)) && !survey.stands_alone {
+            // A short run shows the change, but only the long one shows the size.
+            let baseline = survey.trace.figures(survey.steady).baseline;
+            figures = Sides::new(baseline, baseline * (1.0 + change.estimate));
+        }
+        let Sides { baseline: old, candidate: new } = resources.map(|used| used.one_time_seconds);
+        let is_unsettled = survey.flags.contains(&Flag::Unsettled);
+        let signs = [
+            (judgement.has_fixed_layout, Flag::FixedLayout),
+            (
+                judgement.may_be_slower || (is_unsettled && verdict != Verdict::Regressed),
+                Flag::MayBeSlower,
+            ),
+            (old.max(new) > 2.0 * old.min(new) + 0.005, Flag::OneTimeCost),
+        ];
+        let flags = signs.into_iter().filter(|(holds, _)| *holds).map(|(_, flag)| flag);
+        Self {
+            verdict: if is_unsettled && verdict != Verdict::Regressed {
+                Verdict::Inconclusive
             } else {
-                strict
-            };
-        let settled = match (plan.thresholds.verdict(change), phase) {
-            (Verdict::Unchanged, _) => true,
-            (_, Phase::Screen) => is_suspect(plan, change),
-            (Verdict::Inconclusive, Phase::Confirm) => false,
-            (Verdict::Improved, Phase::Confirm)
-                if look < LOOKS_FOR_PRECISION
-                    && plan
-                        .rival_gain
-                        .is_some_and(|rival| plan.thresholds.may_gain(loose, rival)) =>
-            {
-                change.half_width() <= plan.thresholds.regression * (1.0 + change.estimate).abs()
-            }
-            // An estimate that only just reaches the threshold must also be precise.
-            (_, Phase::Confirm) => {
-                plan.thresholds.is_clear(loose)
-                    || loose.half_width() < plan.thresholds.regression / 3.0
-            }
-        };
-        let time_per_block = (elapsed - started) / blocks as u32;
-        blocks = series.blocks().div_ceil(2);
-        let out_of_time =
-            look >= GUARANTEED_LOOKS && elapsed + time_per_block * blocks as u32 > plan.time_limit;
-        if settled || out_of_time || series.pairs.len() + blocks * runner.block() > MAX_PAIRS {
-            return Ok((series, change));
+                verdict
+            },
+            figures,
+            change,
+            pairs: series.pairs,
+            layouts,
+            flags: survey.flags.iter().copied().chain(flags).collect(),
+            resources,
+            is_implausible: survey.is_implausible(),
         }
     }
 }

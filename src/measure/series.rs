@@ -1,126 +1,102 @@
-//! A growing list of process pairs, and the change that it shows.
+//! A benchmark's pairs so far, and the verdict that they allow.
+//!
+//! Pairs that share an order of functions share its luck, so the unit of evidence is the block: its
+//! mean is one value, and the blocks set the degrees of freedom. A verdict is tried at several
+//! looks, and each spends a share of the error rate, so that stopping early keeps the rate.
 
-use anyhow::Result;
-
-use super::{Draw, LAYOUTS_PER_BLOCK, Length, Nature, Reading, Sampler, Side};
-use crate::record::{Pair, Sides};
+use super::Plan;
+use super::window::{Window, log_ratio};
+use crate::record::{Pair, Sides, Verdict};
 use crate::stats::{Change, Estimate, mean, median};
 
+/// The chance that a suite with no real change confirms one.
+const SUITE_ALPHA: f64 = 0.01;
+/// The chance that the interval which calls a benchmark unchanged misses its true change. Only a miss
+/// on one side can hide a change, so one that just reaches the threshold is hidden half as often.
+const UNCHANGED_ALPHA: f64 = 0.2;
+const REPORTED_ALPHA: f64 = 0.05;
+/// The share of what is left of an error rate that a look spends. The last spends it all.
+const SPENDING: f64 = 0.15;
+/// What an accident of layout may be worth when there is only one layout.
+const FIXED_LAYOUT_MARGIN: f64 = 0.1;
 /// No timing is trusted to be closer than this, however well its pairs agree.
 const TIMING_FLOOR: f64 = 0.002;
-
-/// Runs pairs in random order, never the same layout twice.
-pub struct Runner<'a> {
-    pub sampler: &'a mut dyn Sampler,
-    pub nature: Nature,
-    random: fastrand::Rng,
-    next_layout: usize,
-    /// The side that goes first in the next pair, if balance dictates it.
-    owed_first: Option<bool>,
-}
-
-impl<'a> Runner<'a> {
-    pub fn new(sampler: &'a mut dyn Sampler, seed: u64) -> Self {
-        Self {
-            nature: sampler.nature(),
-            sampler,
-            random: fastrand::Rng::with_seed(seed),
-            next_layout: 0,
-            owed_first: None,
-        }
-    }
-
-    pub fn block(&self) -> usize {
-        if self.nature.varies_layout { LAYOUTS_PER_BLOCK } else { 1 }
-    }
-
-    pub fn layouts_used(&self) -> usize {
-        if self.nature.varies_layout { self.next_layout } else { 1 }
-    }
-
-    /// Runs both sides back to back. Of every two pairs, each side goes first in one.
-    pub fn pair(&mut self, layout: usize, length: Length) -> Result<Sides<Reading>> {
-        let baseline_first = self.owed_first.take().unwrap_or_else(|| {
-            let choice = self.random.bool();
-            self.owed_first = Some(!choice);
-            choice
-        });
-        let padding = self.random.usize(..4096);
-        let mut sample = |side| self.sampler.sample(Draw { side, layout, length, padding });
-        if baseline_first {
-            Ok(Sides::new(sample(Side::Baseline)?, sample(Side::Candidate)?))
-        } else {
-            let candidate = sample(Side::Candidate)?;
-            Ok(Sides::new(sample(Side::Baseline)?, candidate))
-        }
-    }
-
-    /// Adds `blocks` blocks of pairs to `series`, on new layouts.
-    pub fn extend(&mut self, series: &mut Series, blocks: usize) -> Result<()> {
-        let layouts = self.next_layout..self.next_layout + blocks * self.block();
-        self.next_layout = layouts.end;
-        self.sampler.prepare(layouts.clone())?;
-        for layout in layouts {
-            let readings = self.pair(layout, series.length)?;
-            series.pairs.push(Pair {
-                baseline: readings.baseline.value,
-                candidate: readings.candidate.value,
-                layout,
-            });
-        }
-        Ok(())
-    }
-}
+/// The looks within which a gain that will be ranked may go on, to become precise.
+const LOOKS_FOR_PRECISION: i32 = 6;
 
 pub struct Series {
     pub pairs: Vec<Pair>,
-    pub length: Length,
-    block: usize,
-    is_time: bool,
+    /// Independent estimates of the change. For a cost they are logarithms.
+    units: Vec<f64>,
+    is_cost: bool,
+    /// Whether an outlying unit is more likely a burst of load than part of the work.
+    is_trimmed: bool,
+    has_fixed_layout: bool,
+}
+
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub change: Change,
+    /// No more pairs are needed.
+    pub is_settled: bool,
+    /// It is undecided, and its interval reaches a loss that matters.
+    pub may_be_slower: bool,
+    pub has_fixed_layout: bool,
 }
 
 impl Series {
-    pub fn new(runner: &Runner, length: Length) -> Self {
-        Self { pairs: Vec::new(), length, block: runner.block(), is_time: runner.nature.is_time }
-    }
-
-    pub fn blocks(&self) -> usize {
-        self.pairs.len() / self.block
-    }
-
-    pub fn baseline(&self) -> f64 {
-        median(&self.pairs.iter().map(|pair| pair.baseline).collect::<Vec<_>>())
-    }
-
-    /// The candidate's figure that `change` implies.
-    pub fn candidate(&self, change: f64) -> f64 {
-        if self.is_exact() {
-            self.pairs[0].candidate
-        } else {
-            self.baseline() + change * self.scale()
+    pub fn of_pairs(pairs: &[Pair], block: usize, is_cost: bool, has_fixed_layout: bool) -> Self {
+        let scale = scale(pairs);
+        let difference = |pair: &Pair| match is_cost {
+            true => (pair.candidate / pair.baseline).ln(),
+            false => (pair.candidate - pair.baseline) / scale,
+        };
+        let units = pairs
+            .chunks_exact(block)
+            .map(|block| mean(&Vec::from_iter(block.iter().map(difference))));
+        Self {
+            pairs: pairs.to_vec(),
+            units: units.collect(),
+            is_cost,
+            is_trimmed: is_cost,
+            has_fixed_layout,
         }
     }
 
-    /// Whether every pair gave the same two figures.
-    pub fn is_exact(&self) -> bool {
-        let first = self.pairs[0];
-        self.pairs
-            .iter()
-            .all(|pair| pair.baseline == first.baseline && pair.candidate == first.candidate)
+    /// From the parts of one long run. The change is that of their totals, so each unit is a
+    /// jackknife pseudo-value: what its part adds to that change.
+    pub fn of_parts(parts: &[Window], has_fixed_layout: bool) -> Self {
+        let change_without = |left_out: Option<usize>| {
+            let kept = (0..parts.len()).filter(|part| Some(*part) != left_out);
+            log_ratio(Window(&Vec::from_iter(kept.flat_map(|part| parts[part].0).copied())).rates())
+        };
+        let (count, whole) = (parts.len() as f64, change_without(None));
+        let units =
+            (0..parts.len()).map(|part| count * whole - (count - 1.0) * change_without(Some(part)));
+        let pairs = parts.iter().map(|part| part.pair(0)).collect();
+        Self { pairs, units: units.collect(), is_cost: true, is_trimmed: false, has_fixed_layout }
     }
 
-    pub fn change(&self, alpha: f64) -> Change {
-        let scale = self.scale();
-        let difference = |pair: &Pair| {
-            if self.is_time {
-                (pair.candidate / pair.baseline).ln()
-            } else {
-                (pair.candidate - pair.baseline) / scale
-            }
+    /// Whether every pair gave the same two figures.
+    fn is_exact(&self) -> bool {
+        let figures = |pair: &Pair| (pair.baseline, pair.candidate);
+        self.pairs.iter().all(|pair| figures(pair) == figures(&self.pairs[0]))
+    }
+
+    /// The baseline's typical figure, and the candidate's that `change` implies.
+    pub fn figures(&self, change: f64) -> Sides<f64> {
+        let baseline = median(&Vec::from_iter(self.pairs.iter().map(|pair| pair.baseline)));
+        let candidate = if self.is_exact() {
+            self.pairs[0].candidate
+        } else {
+            baseline + change * scale(&self.pairs)
         };
-        let differences: Vec<f64> = self.pairs.iter().map(difference).collect();
-        let Estimate { centre, half_width } = Estimate::new(&differences, self.block, alpha);
-        if !self.is_time {
+        Sides::new(baseline, candidate)
+    }
+
+    fn change(&self, alpha: f64) -> Change {
+        let Estimate { centre, half_width } = Estimate::new(&self.units, self.is_trimmed, alpha);
+        if !self.is_cost {
             return Change {
                 estimate: centre,
                 interval: [centre - half_width, centre + half_width],
@@ -134,12 +110,55 @@ impl Series {
         }
     }
 
-    /// What a change is relative to. Any move away from a baseline of zero counts as 100%.
-    fn scale(&self) -> f64 {
-        let candidate = mean(&self.pairs.iter().map(|pair| pair.candidate).collect::<Vec<_>>());
-        [self.baseline().abs(), candidate.abs()]
-            .into_iter()
-            .find(|scale| *scale > 0.0)
-            .unwrap_or(1.0)
+    /// `look` counts from 0. A gain that may reach `rival_gain` is wanted precisely.
+    pub fn judge(
+        &self,
+        plan: &Plan,
+        look: i32,
+        is_last: bool,
+        rival_gain: Option<f64>,
+    ) -> Judgement {
+        let thresholds = plan.thresholds;
+        let share = (1.0 - SPENDING).powi(look) * if is_last { 1.0 } else { SPENDING };
+        let (reported, loose) = (self.change(REPORTED_ALPHA), self.change(UNCHANGED_ALPHA * share));
+        let has_fixed_layout = self.has_fixed_layout && !self.is_exact();
+        let widened = |change: Change| {
+            if has_fixed_layout { change.widened(FIXED_LAYOUT_MARGIN) } else { change }
+        };
+        let strict = self.change(SUITE_ALPHA * share / plan.suite_size as f64);
+        // A change close to the threshold would never leave it behind, so a precise estimate decides.
+        let is_precise = reported.half_width() <= thresholds.regression / 3.0;
+        let is_unchanged = thresholds.verdict(loose) == Verdict::Unchanged
+            || (is_precise
+                && thresholds.verdict(Change::exactly(reported.estimate)) == Verdict::Unchanged);
+        let verdict = match thresholds.verdict(widened(strict)) {
+            _ if is_unchanged => Verdict::Unchanged,
+            verdict @ (Verdict::Improved | Verdict::Regressed) => verdict,
+            _ => Verdict::Inconclusive,
+        };
+        let wants_precision = look < LOOKS_FOR_PRECISION
+            && rival_gain.is_some_and(|rival| thresholds.may_gain(reported, rival))
+            && reported.half_width() > thresholds.regression * (1.0 + reported.estimate).abs();
+        let is_settled = match verdict {
+            Verdict::Unchanged => true,
+            Verdict::Improved if wants_precision => false,
+            // More pairs in the same layout would not narrow the margin.
+            Verdict::Inconclusive => has_fixed_layout && is_precise,
+            _ => is_precise || thresholds.is_clear(reported),
+        };
+        Judgement {
+            verdict,
+            change: if is_unchanged { reported } else { widened(reported) },
+            is_settled,
+            may_be_slower: verdict == Verdict::Inconclusive && thresholds.may_regress(reported),
+            has_fixed_layout,
+        }
     }
+}
+
+/// What a change is relative to. Any move away from a baseline of zero counts as 100%.
+fn scale(pairs: &[Pair]) -> f64 {
+    let baseline = median(&Vec::from_iter(pairs.iter().map(|pair| pair.baseline)));
+    let candidate = mean(&Vec::from_iter(pairs.iter().map(|pair| pair.candidate)));
+    [baseline.abs(), candidate.abs()].into_iter().find(|scale| *scale > 0.0).unwrap_or(1.0)
 }

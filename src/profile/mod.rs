@@ -17,9 +17,9 @@ use fs_err as fs;
 
 use self::costs::{Costs, Place};
 use crate::checkout::{Checkout, Flavour, Setup, Step};
-use crate::evaluate::{Baseline, Program, Suite};
+use crate::evaluate::{Baseline, Program, Runner, Suite};
 use crate::failure::Fault;
-use crate::harness::{Harness, Pace};
+use crate::harness::Harness;
 use crate::job::paths::from_job;
 use crate::process::{self, Finished, Limits};
 use crate::record::BaselineFigure;
@@ -54,7 +54,9 @@ impl<'a> Profiler<'a> {
         let figure =
             choose(figures, wanted).ok_or_else(|| no_profile("no benchmark has that id"))?;
         let program = baseline.suite.program(&figure.target);
-        if !program.is_some_and(|it| it.executable.is_some() && it.harness != Harness::Gungraun) {
+        if !program.is_some_and(|it| {
+            it.executable.is_some() && !matches!(it.harness, Harness::Gungraun | Harness::Printing)
+        }) {
             return Err(no_profile("only a timed Rust program that cargo builds can be profiled"));
         }
         Ok(Self { setup: baseline.setup, tool, figure })
@@ -93,23 +95,21 @@ struct Profiling<'a> {
 impl Profiling<'_> {
     fn run(&self) -> Result<Profile, Fault> {
         let Self { program, id, checkout, .. } = *self;
-        let (observation, finished) =
-            Fault::tolerate(program.observe(checkout, id, None, None, 0))?
-                .map_err(|why| no_profile(format!("the benchmark {why}")))?;
-        let once = observation.cost.map_or(finished.wall.as_secs_f64(), |cost| {
-            cost.iteration_seconds + cost.set_up_seconds
-        });
+        let sample = || {
+            let mut runner = Runner::new(program, checkout);
+            runner.start(None, 0)?;
+            runner.rough_samples(program.position(id).unwrap_or_default(), 1)
+        };
+        let sample = Fault::tolerate(sample())?
+            .map_err(|why| no_profile(format!("the benchmark {why}")))?[0];
+        let once = sample.seconds / sample.iterations;
         if once > SLOWEST_SECONDS {
             return Err(no_profile(format!(
                 "one run takes {once:.1} s, which is too slow to profile"
             )));
         }
-        let pace = observation.cost.map(|cost| Pace {
-            warm_up: 0,
-            iterations: (RUN_SECONDS / cost.iteration_seconds).clamp(1.0, 1e9) as u64,
-            samples: 1,
-        });
-        let step = program.step_for(program.harness.sampling(id, pace), None, 0);
+        let iterations = (RUN_SECONDS / once).clamp(1.0, 1e9) as u64;
+        let step = program.step_for(program.harness.once(id, iterations), None, 0);
         let folder = tempfile::tempdir_in(self.setup.slot.scratch())?;
         let (recorded, method) = if cfg!(target_os = "macos") {
             (self.sample(step, folder.path())?, "sample, share of time")

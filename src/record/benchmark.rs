@@ -15,6 +15,12 @@ pub enum Side {
     Candidate,
 }
 
+impl Side {
+    pub fn other(self) -> Self {
+        if self == Self::Baseline { Self::Candidate } else { Self::Baseline }
+    }
+}
+
 /// One value for each side of a comparison.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sides<T> {
@@ -25,6 +31,10 @@ pub struct Sides<T> {
 impl<T> Sides<T> {
     pub fn new(baseline: T, candidate: T) -> Self {
         Self { baseline, candidate }
+    }
+
+    pub fn of(mut value: impl FnMut(Side) -> T) -> Self {
+        Self::new(value(Side::Baseline), value(Side::Candidate))
     }
 
     pub fn map<U>(self, mut convert: impl FnMut(T) -> U) -> Sides<U> {
@@ -66,7 +76,7 @@ pub struct BenchmarkResult {
     pub candidate: f64,
     /// `(candidate - baseline) / |baseline|`.
     pub change: f64,
-    /// The confidence interval of `change`.
+    /// The 95% confidence interval of `change`.
     pub interval: [f64; 2],
     pub verdict: Verdict,
     pub method: Method,
@@ -108,7 +118,7 @@ pub enum Method {
     Identical,
 }
 
-/// Two processes that ran back to back.
+/// The figures of two processes that took turns.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pair {
     pub baseline: f64,
@@ -123,6 +133,13 @@ pub struct Resources {
     /// CPU time for each iteration, over all threads. For an argv benchmark, for the whole command.
     pub cpu_seconds: f64,
     pub peak_memory_bytes: u64,
+    /// Set-up and warm-up, which the figure for an iteration leaves out.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub one_time_seconds: f64,
+}
+
+fn is_zero(seconds: &f64) -> bool {
+    *seconds == 0.0
 }
 
 /// Something that a reader must know to trust a benchmark's figures.
@@ -131,9 +148,13 @@ pub struct Resources {
 pub enum Flag {
     ChangedInput,
     FixedLayout,
+    /// Only in runs that an earlier release stored.
     OccasionalWork,
     FewIterations,
     Final,
+    MayBeSlower,
+    Unsettled,
+    OneTimeCost,
 }
 
 impl Flag {
@@ -143,13 +164,20 @@ impl Flag {
             Self::ChangedInput => {
                 "the benchmark's source or input changed, so it cannot count as a win"
             }
-            Self::FixedLayout => "the code layout could not be varied, so the interval is widened",
+            Self::FixedLayout => {
+                "only one code layout was timed, so a change must be larger by 10% to count"
+            }
             Self::OccasionalWork => {
                 "some iterations are far slower than the rest, so totals over long runs were compared"
             }
             Self::FewIterations => {
-                "iterations are too slow to look for work that happens once in a hundred"
+                "iterations are too slow to look for work that happens once in ten"
             }
+            Self::MayBeSlower => "it may be slower",
+            Self::Unsettled => {
+                "one side was still filling memory when time ran out, so its speed may yet change"
+            }
+            Self::OneTimeCost => "its set-up and warm-up, which the figure leaves out, changed",
             Self::Final => "only final validation runs it, and it is not part of the gain",
         }
     }
@@ -190,6 +218,8 @@ pub enum Why {
     Removed,
     /// It fails on the baseline, so the change is not to blame.
     BrokenOnBaseline,
-    /// It needs features that are off, or uses a harness that cannot be driven.
+    /// It needs features that are off.
     Skipped,
+    /// Its harness can be neither paced nor read.
+    UnknownHarness,
 }

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use crate::record::{
     BenchmarkResult, CandidateSummary, CheckResult, CheckStatus, ConstraintResult, Evaluation,
-    Exit, GuardAction, GuardFinding, Method, Pipeline, RunResult, Sides, Status, StopReason, Unit,
-    Unmeasured, Verdict, Why,
+    Exit, Flag, GuardAction, GuardFinding, Method, Pipeline, RunResult, Sides, Status, StopReason,
+    Unit, Unmeasured, Verdict, Why,
 };
 use crate::text::one_line;
 use crate::units::{self, counted, percent, quantity};
@@ -95,7 +95,7 @@ pub struct Figures {
     pub interval: String,
     pub cpu_time: String,
     pub peak_memory: String,
-    pub remarks: Vec<&'static str>,
+    pub remarks: Vec<String>,
 }
 
 impl Figures {
@@ -106,12 +106,17 @@ impl Figures {
                 format!("{} → {}", quantity(sides.baseline, unit), quantity(sides.candidate, unit))
             }
         };
-        let mut remarks: Vec<_> = benchmark.flags.iter().map(|flag| flag.explanation()).collect();
+        let mut remarks: Vec<_> =
+            benchmark.flags.iter().map(|flag| flag.explanation().to_owned()).collect();
+        if benchmark.flags.contains(&Flag::OneTimeCost) {
+            remarks
+                .push(both(benchmark.resources.map(|used| used.one_time_seconds), &Unit::Seconds));
+        }
         if benchmark.method == Method::Identical {
-            remarks.push("the executables are identical");
+            remarks.push("the executables are identical".to_owned());
         }
         if benchmark.higher_is_better {
-            remarks.push("higher is better");
+            remarks.push("higher is better".to_owned());
         }
         Self {
             id: benchmark.id.clone(),
@@ -218,6 +223,7 @@ pub fn unmeasured(benchmark: &Unmeasured) -> Item {
         Why::Removed => (Tone::Caution, "Removed"),
         Why::BrokenOnBaseline => (Tone::Caution, "Broken on the baseline"),
         Why::Skipped => (Tone::Neutral, "Skipped"),
+        Why::UnknownHarness => (Tone::Caution, "Unknown harness"),
     };
     let subject = format!("{} {}", benchmark.target, benchmark.id);
     Item { subject, ..Item::message(tone, label, &benchmark.detail) }

@@ -1,7 +1,7 @@
 //! The verdict in one line.
 
 use crate::record::{
-    CheckStatus, Evaluation, Exit, Pipeline, Rejection, RunResult, Status, Verdict,
+    CheckStatus, Evaluation, Exit, Flag, Pipeline, Rejection, RunResult, Status, Verdict,
 };
 use crate::text::{one_line, shorten};
 use crate::units::{counted, percent};
@@ -88,6 +88,8 @@ fn judgement(evaluation: &Evaluation) -> (&'static str, String) {
         format!("({bound}{})", percent(largest))
     };
     let (better, worse) = (Verdict::Improved, Verdict::Regressed);
+    let doubtful =
+        evaluation.benchmarks.iter().filter(|it| it.flags.contains(&Flag::MayBeSlower)).count();
     match evaluation.verdict {
         Verdict::Improved => {
             ("Improved", format!("{} got better {}", share(better), extent(better)))
@@ -102,6 +104,13 @@ fn judgement(evaluation: &Evaluation) -> (&'static str, String) {
         Verdict::Unchanged => ("Unchanged", format!("{all} stayed within the threshold")),
         Verdict::Inconclusive if evaluation.benchmarks.is_empty() => {
             ("Inconclusive", "no benchmark was measured".to_owned())
+        }
+        Verdict::Inconclusive if doubtful > 0 => {
+            let gains = match having(better).count() {
+                0 => String::new(),
+                count => format!(", and {count} got better {}", extent(better)),
+            };
+            ("Inconclusive", format!("{doubtful} of {all} may be slower{gains}"))
         }
         Verdict::Inconclusive if having(better).count() > 0 => {
             let net = percent(evaluation.relative_improvement);

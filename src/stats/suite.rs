@@ -63,7 +63,7 @@ fn direction(benchmark: &BenchmarkResult) -> f64 {
     if benchmark.higher_is_better { 1.0 } else { -1.0 }
 }
 
-/// A suite is improved only if a benchmark is, none has regressed, and the whole is a gain.
+/// A suite is improved only if a benchmark is, none has regressed or may have, and the whole is a gain.
 pub fn summarize(benchmarks: &[&BenchmarkResult]) -> Summary {
     let count = benchmarks.len();
     let with = |verdict| benchmarks.iter().filter(move |benchmark| benchmark.verdict == verdict);
@@ -76,10 +76,11 @@ pub fn summarize(benchmarks: &[&BenchmarkResult]) -> Summary {
     let net = decided.size + unchanged.beyond_noise() + undecided.size.min(0.0);
 
     let any = |verdict| with(verdict).next().is_some();
+    let may_be_slower = benchmarks.iter().any(|it| it.flags.contains(&Flag::MayBeSlower));
     let verdict = match (any(Verdict::Improved), any(Verdict::Regressed)) {
         (true, true) => Verdict::Mixed,
         (false, true) => Verdict::Regressed,
-        (true, false) if net > 0.0 => Verdict::Improved,
+        (true, false) if net > 0.0 && !may_be_slower => Verdict::Improved,
         (false, false) if count > 0 && !any(Verdict::Inconclusive) => Verdict::Unchanged,
         _ => Verdict::Inconclusive,
     };

@@ -14,8 +14,14 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn excludes_zero(&self) -> bool {
-        self.interval[0] > 0.0 || self.interval[1] < 0.0
+    pub fn exactly(estimate: f64) -> Self {
+        Self { estimate, interval: [estimate; 2] }
+    }
+
+    /// With an interval that reaches further each way, by this share of the candidate's figure.
+    pub fn widened(self, share: f64) -> Self {
+        let margin = share * (1.0 + self.estimate).abs();
+        Self { interval: [self.interval[0] - margin, self.interval[1] + margin], ..self }
     }
 
     pub fn half_width(&self) -> f64 {
@@ -62,6 +68,11 @@ impl Thresholds {
     /// Whether the interval reaches a gain of `gain`.
     pub fn may_gain(&self, change: Change, gain: f64) -> bool {
         self.as_gain(change).1[1] >= gain
+    }
+
+    /// Whether the interval reaches a loss that matters.
+    pub fn may_regress(&self, change: Change) -> bool {
+        self.as_gain(change).1[0] < -self.regression
     }
 
     fn as_gain(&self, change: Change) -> (f64, [f64; 2]) {

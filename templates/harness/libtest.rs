@@ -36,17 +36,14 @@ pub mod bench {
 
 impl Bencher {
     pub fn iter<T, F: FnMut() -> T>(&mut self, mut inner: F) {
-        if !pacer::is_active() {
-            std::hint::black_box(inner());
-            return;
-        }
-        pacer::run("ns", &mut |iterations| {
+        let mut turns = pacer::Turns::new(false);
+        while let Some(iterations) = turns.next(1) {
             let started = std::time::Instant::now();
             for _ in 0..iterations {
                 std::hint::black_box(inner());
             }
-            started.elapsed().as_nanos() as f64
-        })
+            turns.report("ns", started.elapsed().as_nanos() as f64);
+        }
     }
 }
 
