@@ -170,7 +170,9 @@ fn copy_with_hook(package: &Package, hook: &Hook, copy: &Path) -> Result<()> {
     {
         let file = partial.join(entry.path().strip_prefix(&original)?);
         fs::create_dir_all(file.with_file_name(""))?;
-        if file.extension().is_none_or(|extension| extension != "rs") {
+        // A crate's own tests may hold an anchor too.
+        if file.extension().is_none_or(|extension| extension != "rs") || file.ends_with("tests.rs")
+        {
             fs::write(file, fs::read(entry.path())?)?;
             continue;
         }

@@ -22,7 +22,7 @@ const FIXED_LAYOUT_MARGIN: f64 = 0.1;
 /// No timing is trusted to be closer than this, however well its pairs agree.
 const TIMING_FLOOR: f64 = 0.002;
 /// The looks within which a gain that will be ranked may go on, to become precise.
-const LOOKS_FOR_PRECISION: i32 = 6;
+const LOOKS_FOR_PRECISION: i32 = 8;
 
 pub struct Series {
     pub pairs: Vec<Pair>,

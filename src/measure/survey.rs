@@ -19,6 +19,8 @@ const SHARED_GROWTH_SECONDS: f64 = 1.0;
 const MAX_GROWTH_BYTES: f64 = (1u64 << 30) as f64;
 /// The shortest depth that is measured by totals.
 const SHALLOW_SECONDS: f64 = 0.06;
+/// Figures that are too noisy to disagree do not therefore agree.
+const MAX_EXCUSED_BY_NOISE: f64 = 0.06;
 const SIDES: [Side; 2] = [Side::Baseline, Side::Candidate];
 
 pub struct Survey {
@@ -185,7 +187,8 @@ impl Survey {
         let error = |window: Window| window.noise(ratio) / (window.0.len() as f64).sqrt();
         let noise = error(self.trace.window(depth)).hypot(error(self.trace.window(self.steady)));
         let change = log_ratio(self.trace.figures(self.steady));
-        (log_ratio(figures) - change).abs() <= tolerance + 0.1 * change.abs() + 2.5 * noise
+        (log_ratio(figures) - change).abs()
+            <= tolerance + 0.1 * change.abs() + (2.5 * noise).min(MAX_EXCUSED_BY_NOISE)
     }
 
     /// What a further pair of processes would spend on the benchmark.

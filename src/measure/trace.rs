@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::window::{Turn, Window};
 use super::{Arrival, Machine, Sample};
 use crate::record::{Side, Sides};
-use crate::stats::median;
+use crate::stats::{mean, median};
 
 /// Most samples this short escape the scheduler, even under load.
 const GLANCE_SAMPLE_SECONDS: f64 = 0.0004;
@@ -20,7 +20,7 @@ const MAX_GROWTH: f64 = 4.0;
 pub enum Depth {
     /// The first iteration.
     FirstCall,
-    /// The typical of some very short samples, after about a millisecond.
+    /// The mean of some very short samples, after about a millisecond.
     Glance,
     /// The mean of the second half of this many seconds.
     Seconds(f64),
@@ -173,11 +173,23 @@ impl Trace {
         Sides::of(|side| {
             let samples = window.0.iter().map(|turn| turn.on(side));
             let is_all_held_up = samples.clone().all(|sample| sample.was_held_up);
-            median(&Vec::from_iter(
-                samples.filter(|it| is_all_held_up || !it.was_held_up).map(Sample::rate),
-            ))
+            let undisturbed = samples.filter(|it| is_all_held_up || !it.was_held_up);
+            mean_without_lone_outlier(undisturbed.map(Sample::rate).collect())
         })
     }
+}
+
+/// One slow sample is most likely an interrupt. If it is rare work, the survey finds that a glance
+/// misses it. Several are periodic work, which counts.
+fn mean_without_lone_outlier(mut rates: Vec<f64>) -> f64 {
+    rates.sort_by(f64::total_cmp);
+    let usual = median(&rates);
+    if let [_, _, .., second, largest] = rates[..]
+        && largest - usual > 2.0 * (second - usual)
+    {
+        rates.pop();
+    }
+    mean(&rates)
 }
 
 /// Runs more and more iterations, until a sample lasts about `seconds`.

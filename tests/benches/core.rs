@@ -14,7 +14,7 @@ fn estimate(criterion: &mut Criterion) {
     let mut random = fastrand::Rng::with_seed(1);
     let differences: Vec<f64> = (0..256).map(|_| random.f64()).collect();
     criterion.bench_function("estimate/256 pairs", |bencher| {
-        bencher.iter(|| Estimate::new(black_box(&differences), 4, 0.01))
+        bencher.iter(|| Estimate::new(black_box(&differences), true, 0.01))
     });
 }
 

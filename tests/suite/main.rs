@@ -2,6 +2,7 @@
 
 pub mod support;
 
+mod fake_machine;
 mod gate;
 mod limits;
 

@@ -7,6 +7,7 @@ mod harnesses;
 mod jobs;
 mod published;
 mod shapes;
+mod statistics;
 mod verdicts;
 
 use crate::provider::scripted::{ScriptedServer, Turn};

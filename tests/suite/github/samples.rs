@@ -32,8 +32,11 @@ pub fn benchmark(id: &str, verdict: Verdict) -> BenchmarkResult {
         let wobble = 1.0 + (index * 7 % 5) as f64 / 200.0;
         Pair { baseline: baseline * wobble, candidate: candidate / wobble, layout: index % 4 }
     };
-    let used =
-        |nanoseconds: f64| Resources { cpu_seconds: nanoseconds / 1e9, peak_memory_bytes: 3 << 20 };
+    let used = |nanoseconds: f64| Resources {
+        cpu_seconds: nanoseconds / 1e9,
+        peak_memory_bytes: 3 << 20,
+        ..Resources::default()
+    };
     BenchmarkResult {
         id: id.to_owned(),
         target: "codec/encode".to_owned(),

@@ -2,7 +2,8 @@
 
 use step_engineer::search::{Edits, ScriptedProposer};
 
-use super::scripted_lab::{LIB, Machine, ScriptedLab, source};
+use super::scripted_lab::{LIB, ScriptedLab, source};
+use crate::fake_machine::Conditions;
 
 const SEEDS: u64 = 40;
 const IDLE: (f64, f64) = (0.005, 0.0);
@@ -18,7 +19,7 @@ fn candidate(first: u32, others: &[f64]) -> Edits {
 /// In how many seeded searches the last of `candidates` ends as the best.
 fn times_best(benchmarks: usize, (noise, bursts): (f64, f64), candidates: &[Edits]) -> u64 {
     let is_best = |seed: &u64| {
-        let machine = Machine { noise, bursts, seed: *seed };
+        let machine = Conditions { noise, bursts, seed: *seed, ..Conditions::default() };
         let lab = ScriptedLab { benchmarks, machine, ..ScriptedLab::new() };
         let outcome = lab.search(&ScriptedProposer { candidates: candidates.to_vec() }).unwrap();
         outcome.best.map(|best| best.edits).as_ref() == candidates.last()

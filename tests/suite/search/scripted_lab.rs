@@ -4,7 +4,6 @@
 //! that after `COST_7: f64 = ` of benchmark 7. All start at 100. The real schedule measures them,
 //! on a seeded fake machine with noise.
 
-use std::ops::Range;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -12,9 +11,9 @@ use anyhow::Result;
 use step_engineer::Fault;
 use step_engineer::files::digest;
 use step_engineer::job::Job;
-use step_engineer::measure::{self, Draw, Nature, Plan, Reading, Sampler, Side};
+use step_engineer::measure::Plan;
 use step_engineer::record::{
-    BaselineFigure, BenchmarkResult, CheckResult, Evaluation, EventKind, RejectionKind, Unit,
+    BaselineFigure, BenchmarkResult, CheckResult, Evaluation, EventKind, RejectionKind, Sides, Unit,
 };
 use step_engineer::search::{
     Briefing, Edits, Fix, Lab, ModelProposer, Operator, Outcome, Patch, Profile, Proposer, Search,
@@ -22,6 +21,7 @@ use step_engineer::search::{
 use step_engineer::stats::Thresholds;
 use tokio_util::sync::CancellationToken;
 
+use crate::fake_machine::{Conditions, FakeMachine, Work, default_plan};
 use crate::provider::scripted::{Received, ScriptedServer, Turn};
 
 pub(crate) const LIB: &str = "src/lib.rs";
@@ -45,7 +45,7 @@ pub(crate) struct ScriptedLab {
     pub(crate) briefing: Briefing,
     pub(crate) attempts: usize,
     pub(crate) benchmarks: usize,
-    pub(crate) machine: Machine,
+    pub(crate) machine: Conditions,
     pub(crate) time: Duration,
     pub(crate) operator: Option<Box<dyn Operator>>,
     pub(crate) cancel: CancellationToken,
@@ -63,7 +63,7 @@ impl ScriptedLab {
             briefing: Briefing::default(),
             attempts: 1,
             benchmarks: 12,
-            machine: Machine { noise: 0.005, bursts: 0.0, seed: 1 },
+            machine: Conditions { noise: 0.005, seed: 1, ..Conditions::default() },
             time: Duration::from_secs(600),
             operator: None,
             cancel: CancellationToken::new(),
@@ -126,18 +126,16 @@ impl ScriptedLab {
         let plan = Plan {
             thresholds: Thresholds::of(&self.job),
             suite_size: self.benchmarks,
-            min_pairs: 3,
-            time_limit: Duration::from_secs(10),
-            seed: random.u64(..),
-            rival_gain: Some(rival.map_or(0.0, BenchmarkResult::gain)),
+            ..default_plan(random.u64(..))
         };
-        let mut timer = Timer { machine: self.machine, cost, random, processes: 0 };
-        let found = measure::compare(&mut timer, &plan).unwrap();
+        let work = Sides::new(100.0, cost).map(|nanoseconds| Work::of(nanoseconds / 1e9));
+        let found = FakeMachine::new(work, Conditions { seed: random.u64(..), ..self.machine })
+            .compare(&plan, Some(rival.map_or(0.0, BenchmarkResult::gain)));
         BenchmarkResult {
             id: figure.id,
             target: figure.target,
-            baseline: found.baseline,
-            candidate: found.candidate,
+            baseline: found.figures.baseline * 1e9,
+            candidate: found.figures.candidate * 1e9,
             change: found.change.estimate,
             interval: found.change.interval,
             verdict: found.verdict,
@@ -244,45 +242,4 @@ impl Lab for ScriptedLab {
 
 fn number_after(text: &str, start: &str) -> Option<f64> {
     text.split_once(start)?.1.split_once(';')?.0.parse().ok()
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Machine {
-    /// The standard deviation of one process's figure.
-    pub(crate) noise: f64,
-    /// The share of processes that a burst of load slows, by up to a half.
-    pub(crate) bursts: f64,
-    pub(crate) seed: u64,
-}
-
-/// One benchmark on a machine.
-struct Timer {
-    machine: Machine,
-    cost: f64,
-    random: fastrand::Rng,
-    processes: u32,
-}
-
-impl Sampler for Timer {
-    fn nature(&self) -> Nature {
-        Nature { is_time: true, varies_layout: true, is_native: true, has_long_runs: false }
-    }
-
-    fn prepare(&mut self, _: Range<usize>) -> Result<()> {
-        Ok(())
-    }
-
-    fn sample(&mut self, draw: Draw) -> Result<Reading> {
-        self.processes += 1;
-        let normal = (0..12).map(|_| self.random.f64()).sum::<f64>() - 6.0;
-        let burst =
-            if self.random.f64() < self.machine.bursts { self.random.f64() / 2.0 } else { 0.0 };
-        let truth = if draw.side == Side::Candidate { self.cost } else { 100.0 };
-        let value = truth * (1.0 + self.machine.noise * normal + burst);
-        Ok(Reading { value, claimed_seconds: value, wall_seconds: value, cpu_seconds: value })
-    }
-
-    fn elapsed(&self) -> Duration {
-        Duration::from_millis(30) * self.processes
-    }
 }
