@@ -11,6 +11,7 @@ pub enum Note {
     Unattended,
     NothingDiffers,
     NoiseFloor { reach: f64, largest_estimate: f64 },
+    MayBeSlower { command: String },
     FixedLayouts,
     AlreadyFailing { check: String, help: String },
     LostTests(Vec<String>),
@@ -54,6 +55,10 @@ impl fmt::Display for Note {
                  reached further. The largest estimate was {:.1}%.",
                 100.0 * reach,
                 100.0 * largest_estimate
+            ),
+            Self::MayBeSlower { command } => write!(
+                out,
+                "Time ran out on what may be slower. To settle it, run: {command}"
             ),
             Self::FixedLayouts => out.write_str(
                 "This linker gives no other code layouts, so intervals will be wider. Run with `-v` to see why.",

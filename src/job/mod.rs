@@ -11,4 +11,5 @@ pub use file::{JobFile, MAX_JOB_BYTES};
 pub use globs::{Globs, expand_home};
 pub use rule::Rule;
 pub use spec::*;
+pub(crate) use validate::DAY;
 pub use validate::Problem;

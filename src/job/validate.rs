@@ -10,7 +10,7 @@ use crate::files::check_path;
 const MAX_PATTERNS: usize = 10_000;
 const MAX_COMMANDS: usize = 100;
 const MAX_OBJECTIVE_BYTES: usize = 64 * 1024;
-const DAY: f64 = 86_400.0;
+pub(crate) const DAY: f64 = 86_400.0;
 
 /// What is wrong with one key of a job.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -45,7 +45,7 @@ pub fn merge(folders: &[PathBuf]) -> Result<RunResult> {
     whole.notes.push(format!("Joined from {} shards.", shards.len()));
     let machines = shards.iter().filter_map(prepared).map(|shard| &shard.provenance.machine);
     whole.provenance.machine = distinct(machines).join("; ");
-    whole.provenance.command = without_shard(&whole.provenance.command);
+    whole.provenance.command = Shard::removed_from(&whole.provenance.command);
 
     if let Some((shard, index)) =
         shards.iter().zip(1..).find(|(shard, _)| shard.status != Status::Finished)
@@ -138,18 +138,4 @@ fn only_new<T: serde::Serialize>(part: Vec<T>, whole: &[T]) -> Vec<T> {
 fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut seen = HashSet::new();
     texts.filter(|text| seen.insert(*text)).cloned().collect()
-}
-
-/// The command that runs the whole check on one machine.
-fn without_shard(command: &[String]) -> Vec<String> {
-    let mut words = command.iter();
-    let mut kept = Vec::new();
-    while let Some(word) = words.next() {
-        if word == "--shard" {
-            words.next();
-        } else if !word.starts_with("--shard=") {
-            kept.push(word.clone());
-        }
-    }
-    kept
 }

@@ -5,8 +5,9 @@ use anyhow::Result;
 use super::context::Context;
 use super::prepare::{self, Copied};
 use crate::evaluate::{Gate, Standard, evaluate_change};
+use crate::job::DAY;
 use crate::note::Note;
-use crate::record::{BenchmarkResult, Evaluation, EventKind, EventSink, Stage};
+use crate::record::{BenchmarkResult, Evaluation, EventKind, EventSink, Flag, Shard, Stage};
 use crate::store::SourceManifest;
 use crate::workspace::read_patch;
 
@@ -33,12 +34,30 @@ pub fn run(context: &Context) -> Result<()> {
     if request.against_itself {
         noise_floor(&evaluation).tell(*recorder);
     }
+    if let Some(command) = settling_command(context, &evaluation) {
+        Note::MayBeSlower { command }.tell(*recorder);
+    }
     recorder.emit(EventKind::Judged {
         evaluation: Box::new(evaluation),
         accepted: false,
         independently_checked: false,
     });
     Ok(())
+}
+
+/// The run's own command, with more time for the benchmarks that may be slower, and none for the others.
+fn settling_command(context: &Context, evaluation: &Evaluation) -> Option<String> {
+    const MORE_TIME: f64 = 10.0;
+    let doubtful = evaluation.benchmarks.iter().filter(|it| it.flags.contains(&Flag::MayBeSlower));
+    let patterns = Vec::from_iter(doubtful.map(|benchmark| regex::escape(&benchmark.id)));
+    if patterns.is_empty() {
+        return None;
+    }
+    let seconds = (MORE_TIME * context.located.job.benchmark.max_seconds).min(DAY);
+    let added =
+        [format!("--max-seconds={seconds}"), format!("--filter=^({})$", patterns.join("|"))];
+    let command = Shard::removed_from(&context.request.command);
+    shlex::try_join(command.iter().chain(&added).map(String::as_str)).ok()
 }
 
 fn noise_floor(evaluation: &Evaluation) -> Note {

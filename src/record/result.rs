@@ -111,6 +111,22 @@ pub struct Shard {
     pub count: usize,
 }
 
+impl Shard {
+    /// `command` as it runs the whole check on one machine.
+    pub(crate) fn removed_from(command: &[String]) -> Vec<String> {
+        let mut words = command.iter();
+        let mut kept = Vec::new();
+        while let Some(word) = words.next() {
+            if word == "--shard" {
+                words.next();
+            } else if !word.starts_with("--shard=") {
+                kept.push(word.clone());
+            }
+        }
+        kept
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {

@@ -97,6 +97,7 @@ pub fn locate(request: &Request) -> Result<Located> {
     };
     job.benchmark.bench = request.bench.clone().or(job.benchmark.bench);
     job.benchmark.filter = request.filter.clone().or(job.benchmark.filter);
+    job.benchmark.max_seconds = request.max_seconds.unwrap_or(job.benchmark.max_seconds);
     job.validate().map_err(|problem| Failure::usage(problem.to_string()))?;
     if request.unattended {
         leave_unattended(&mut job, &mut notes)?;

@@ -35,6 +35,8 @@ pub struct Request {
     pub bench: Option<String>,
     /// Replaces the job's `benchmark.filter`.
     pub filter: Option<String>,
+    /// Replaces the job's `benchmark.max_seconds`.
+    pub max_seconds: Option<f64>,
     pub offline: bool,
     pub strict: bool,
     /// For `check`: the revision to compare with.

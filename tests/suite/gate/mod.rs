@@ -8,6 +8,7 @@ mod jobs;
 mod published;
 mod shapes;
 mod statistics;
+mod steady_state;
 mod verdicts;
 
 use crate::provider::scripted::{ScriptedServer, Turn};

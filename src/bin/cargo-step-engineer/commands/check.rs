@@ -30,6 +30,9 @@ pub struct Args {
     /// Fail on an inconclusive benchmark too
     #[arg(long)]
     strict: bool,
+    /// The most time that one benchmark is measured for [default: the job's, or 10]
+    #[arg(long, value_name = "SECONDS", overrides_with = "max_seconds")]
+    max_seconds: Option<f64>,
     /// Measure part K of N, for `merge` to join. Part 1 also runs the checks
     #[arg(long, value_name = "K/N", value_parser = shard)]
     shard: Option<Shard>,
@@ -45,7 +48,7 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
 }
 
 pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
-    let Args { job, base, patch, against_itself, strict, shard } = args;
+    let Args { job, base, patch, against_itself, strict, max_seconds, shard } = args;
     let patch = patch.map(std::path::absolute).transpose()?;
     super::execute(
         Request {
@@ -53,6 +56,7 @@ pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
             patch,
             against_itself,
             strict,
+            max_seconds,
             shard,
             ..job.request(global, Pipeline::Check)?
         },
