@@ -10,6 +10,8 @@
 mod provider {
     pub(crate) mod scripted;
 }
+#[path = "../suite/fake_machine.rs"]
+mod fake_machine;
 #[path = "../suite/search/scripted_lab.rs"]
 #[expect(dead_code, reason = "shared with the test suite")]
 mod scripted_lab;
