@@ -3,16 +3,18 @@
 use std::fmt;
 
 use crate::record::EventSink;
+use crate::text::first_names;
 use crate::units::{counted, percent};
 
 #[derive(Clone, Debug)]
 pub enum Note {
-    JobChanged,
+    JobChanged { command: String },
+    JobEdited { path: String },
     Unattended,
     NothingDiffers,
     NoiseFloor { reach: f64, largest_estimate: f64 },
     FixedLayouts,
-    AlreadyFailing { check: String, help: String },
+    AlreadyFailing { check: String },
     LostTests(Vec<String>),
     PeakUnseen { benchmark: String },
     ImplausibleSaving { benchmark: String },
@@ -37,9 +39,15 @@ impl Note {
 impl fmt::Display for Note {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::JobChanged => out.write_str(
-                "The change adds or edits the job. This run uses the base's job and sandbox grants; \
-                 to use the new ones, name the job's file.",
+            Self::JobChanged { command } => write!(
+                out,
+                "Commits since the base change the job. A branch cannot loosen its own gate, so this \
+                 run uses the base's job and sandbox grants. To use the new ones, run `{command}`."
+            ),
+            Self::JobEdited { path } => write!(
+                out,
+                "This run follows your uncommitted edit of the job in {path}. Once that is \
+                 committed on a branch, `check` uses the base's job until the branch is merged."
             ),
             Self::Unattended => out.write_str(
                 "This run is unattended, so the job's gates are off: the model cannot ask, and a \
@@ -58,14 +66,14 @@ impl fmt::Display for Note {
             Self::FixedLayouts => out.write_str(
                 "This linker gives no other code layouts, so intervals will be wider. Run with `-v` to see why.",
             ),
-            Self::AlreadyFailing { check, help } => write!(
+            Self::AlreadyFailing { check } => write!(
                 out,
-                "The check `{check}` fails on the baseline too, so that is not held against the change. {help}"
+                "The check `{check}` fails on the baseline too, so that is not held against the change."
             ),
             Self::LostTests(names) => write!(
                 out,
                 "These tests passed on the baseline and did not run here: {}",
-                names[..names.len().min(20)].join(", ")
+                first_names(names)
             ),
             Self::PeakUnseen { benchmark } => write!(
                 out,

@@ -97,6 +97,15 @@ pub fn abridge_lines(message: &str) -> String {
     abridged.collect::<Vec<_>>().join("\n")
 }
 
+/// The first few of `names`, and how many more there are.
+pub fn first_names(names: &[String]) -> String {
+    const SHOWN: usize = 5;
+    match names.split_at_checked(SHOWN) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

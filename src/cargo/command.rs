@@ -32,6 +32,52 @@ const SPELLINGS: &[(Subcommand, &[&str])] = &[
     (Subcommand::Fmt, &["fmt"]),
 ];
 
+/// nextest's options that shape the build and take no value. Cargo spells them alike.
+const NEXTEST_BUILD_SWITCHES: &[&str] = &[
+    "--workspace",
+    "--all",
+    "--lib",
+    "--bins",
+    "--examples",
+    "--tests",
+    "--benches",
+    "--all-targets",
+    "--all-features",
+    "--no-default-features",
+    "--release",
+    "-r",
+    "--frozen",
+    "--locked",
+    "--offline",
+    "--ignore-rust-version",
+];
+
+/// Those that take a value. Cargo spells them alike, but for `--cargo-profile` and `--build-jobs`.
+const NEXTEST_BUILD_SETTINGS: &[&str] = &[
+    "--package",
+    "-p",
+    "--exclude",
+    "--bin",
+    "--example",
+    "--test",
+    "--bench",
+    "--features",
+    "-F",
+    "--target",
+    "--target-dir",
+    "--manifest-path",
+    "--config",
+    "-Z",
+    "--cargo-profile",
+    "--build-jobs",
+];
+
+/// nextest's options that could leave a test unrun or unnamed, and what takes their place.
+const NEXTEST_REPORT_SWITCHES: &[&str] = &["--fail-fast", "--ff", "--no-fail-fast", "--nff"];
+const NEXTEST_REPORT_SETTINGS: &[&str] = &["--max-fail", "--status-level", "--final-status-level"];
+const NEXTEST_FULL_REPORT: [&str; 3] =
+    ["--no-fail-fast", "--status-level=fail", "--final-status-level=all"];
+
 impl Subcommand {
     /// Whether it runs no code but compilers and build scripts.
     pub fn only_compiles(self) -> bool {
@@ -91,19 +137,58 @@ impl CargoCommand {
             Subcommand::Test | Subcommand::Bench => {
                 Some(Self::new(self.subcommand, ["--no-run"].into_iter().chain(options)))
             }
-            Subcommand::Nextest => Some(Self::new(Subcommand::Test, ["--no-run"])),
+            Subcommand::Nextest => self.nextest_build(),
             Subcommand::Run => Some(Self::new(Subcommand::Build, options)),
             _ => None,
         }
     }
 
-    /// The same command, told to go on after a failure, which would otherwise hide every later test.
-    pub fn without_fail_fast(mut self) -> Self {
-        const FLAG: &str = "--no-fail-fast";
-        if self.subcommand == Subcommand::Test && !self.options.iter().any(|word| word == FLAG) {
-            self.options.insert(0, FLAG.to_owned());
+    /// The `cargo test --no-run` that nextest starts. `None` if it is given its programs built.
+    fn nextest_build(&self) -> Option<Self> {
+        let is_built = ["--archive-file", "--binaries-metadata"];
+        if !partition(&self.options, &[], &is_built).0.is_empty() {
+            return None;
         }
-        self
+        let (chosen, _) = partition(&self.options, NEXTEST_BUILD_SWITCHES, NEXTEST_BUILD_SETTINGS);
+        let for_cargo = |word: String| {
+            word.replacen("--cargo-profile", "--profile", 1).replacen("--build-jobs", "--jobs", 1)
+        };
+        let options = ["--no-run".to_owned()].into_iter().chain(chosen.into_iter().map(for_cargo));
+        Some(Self::new(Subcommand::Test, options))
+    }
+
+    /// Whether it is meant to run tests, and not only to build or list them.
+    pub fn runs_tests(&self) -> bool {
+        let mut words = self.options.iter().chain(&self.passed_on);
+        matches!(self.subcommand, Subcommand::Test | Subcommand::Nextest)
+            && !words.any(|word| word == "--no-run" || word == "--list")
+    }
+
+    /// The same command, told to name each test, and to go on after a failure, which would
+    /// otherwise hide every later test.
+    pub fn reporting_every_test(self) -> Self {
+        let (ours, switches, settings): (&[&str], &[&str], &[&str]) = match self.subcommand {
+            _ if !self.runs_tests() => return self,
+            Subcommand::Nextest => {
+                (&NEXTEST_FULL_REPORT, NEXTEST_REPORT_SWITCHES, NEXTEST_REPORT_SETTINGS)
+            }
+            _ => (&["--no-fail-fast"], &["--no-fail-fast"], &[]),
+        };
+        let (_, others) = partition(&self.options, switches, settings);
+        Self { options: ours.iter().map(ToString::to_string).chain(others).collect(), ..self }
+    }
+
+    /// The same command without `tests`. `None` if it runs none, or if one cannot be named:
+    /// rustdoc splits a doctest's name at its spaces.
+    pub fn skipping(mut self, tests: &[&str]) -> Option<Self> {
+        if !self.runs_tests() || tests.iter().any(|name| name.contains(' ')) {
+            return None;
+        }
+        if !self.passed_on.iter().any(|word| word == "--exact") {
+            self.passed_on.push("--exact".to_owned());
+        }
+        self.passed_on.extend(tests.iter().flat_map(|name| ["--skip", name]).map(str::to_owned));
+        Some(self)
     }
 
     /// The profile that `--profile` names.
@@ -143,6 +228,30 @@ impl CargoCommand {
     }
 }
 
+/// Splits `options` into the `switches` and the `settings` with their values, and the rest.
+fn partition(
+    options: &[String],
+    switches: &[&str],
+    settings: &[&str],
+) -> (Vec<String>, Vec<String>) {
+    let (mut chosen, mut rest, mut words) = (Vec::new(), Vec::new(), options.iter().cloned());
+    while let Some(word) = words.next() {
+        // As in `--package=a` and `-pa`.
+        let holds_value = |flag: &&str| {
+            word.strip_prefix(flag).is_some_and(|value| value.starts_with('=') || flag.len() == 2)
+        };
+        if settings.contains(&word.as_str()) {
+            chosen.push(word);
+            chosen.extend(words.next());
+        } else if switches.contains(&word.as_str()) || settings.iter().any(holds_value) {
+            chosen.push(word);
+        } else {
+            rest.push(word);
+        }
+    }
+    (chosen, rest)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -180,9 +289,27 @@ mod tests {
         let command = parse("cargo t -q -- a -- b").unwrap();
         assert_eq!(command.compiling(), parse("cargo test --no-run -q"));
         assert_eq!(
-            command.without_fail_fast().argv().join(" "),
+            command.reporting_every_test().argv().join(" "),
             "cargo test --no-fail-fast -q -- a -- b"
         );
+    }
+
+    #[test]
+    fn nextest_is_compiled_with_its_build_options_and_runs_every_test() {
+        let command = parse(
+            "cargo nextest run -p a -Fb --profile ci --cargo-profile=fast -j 2 --test t --test-threads=1 --max-fail 1 name",
+        );
+        let command = command.unwrap();
+        assert_eq!(
+            command.compiling(),
+            parse("cargo test --no-run -p a -Fb --profile=fast --test t")
+        );
+        assert_eq!(
+            command.reporting_every_test().options.join(" "),
+            "--no-fail-fast --status-level=fail --final-status-level=all \
+             -p a -Fb --profile ci --cargo-profile=fast -j 2 --test t --test-threads=1 name"
+        );
+        assert_eq!(parse("cargo nextest run --archive-file a.tar.zst").unwrap().compiling(), None);
     }
 
     #[test]

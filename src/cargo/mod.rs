@@ -6,6 +6,7 @@ mod dep_info;
 pub mod executable;
 mod project;
 mod scope;
+mod test_files;
 mod toolchain;
 
 pub use command::{CargoCommand, Subcommand};
@@ -13,5 +14,6 @@ pub(crate) use config::Config;
 pub(crate) use dep_info::DepInfo;
 pub use project::{BenchTarget, Project};
 pub use scope::Scope;
+pub(crate) use test_files::file_with_a_test;
 pub use toolchain::Toolchain;
 pub(crate) use toolchain::{ask, cargo_home};

@@ -132,13 +132,8 @@ fn judge_optimized(
     let mut found = Evaluation::default();
     for (index, (check, checked)) in rerun.optimized.iter().enumerate() {
         let before = reference.optimized.get(index).map(|(_, checked)| &checked.log);
-        let mut checked = checked.clone();
         let is_secret = has_withheld || check.kind == CheckKind::Final;
-        if is_secret {
-            // Judging may pass the last line on, in a note.
-            checked.result.output.clear();
-        }
-        let judged = checks::judge(baseline, checked, before);
+        let judged = checks::judge(baseline, checked.clone(), before);
         found = found.join(if is_secret { without_output(judged) } else { judged });
     }
     Ok(found)

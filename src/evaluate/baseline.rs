@@ -1,10 +1,11 @@
 //! The unchanged project, built and checked.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use fs_err as fs;
 use git2::Oid;
 
 use super::checks::{self, PlannedCheck};
+use super::hindrance::hindrance;
 use super::test_log::TestLog;
 use super::{Program, Runner, Standard, Suite, constraints, suite};
 use crate::checkout::{Checkout, Role, Setup, check_out};
@@ -149,7 +150,14 @@ impl Preparing<'_> {
             let output = "Its output is not shown, since it could quote a withheld file.";
             return self.setup.broken(what, command, output);
         }
-        self.setup.broken(what, command, output)
+        let error = self.setup.broken(what, command, output);
+        match hindrance(self.setup, self.checkout, output) {
+            // The base may be sound, so the gate must not call it broken.
+            Some(help) if !self.standard.is_strict() && output.contains(&help) => {
+                anyhow!("{error}")
+            }
+            _ => error,
+        }
     }
 
     fn suite(&self, benchmark: &Benchmark) -> Result<Suite> {
@@ -193,12 +201,12 @@ impl Preparing<'_> {
     }
 
     fn run(&self, check: &PlannedCheck) -> Result<TestLog> {
-        let command = shlex::try_join(check.argv.iter().map(String::as_str))?;
+        let command = check.command()?;
         self.setup.events.status("Checking", &format!("the baseline: {}", check.name));
         checks::compile(self.setup, self.checkout, check).map_err(|fault| {
             fault.or_error(|why| self.broken("the baseline's tests do not build", &command, &why))
         })?;
-        let checked = checks::run(self.checkout, check)?;
+        let checked = checks::run(self.setup, self.checkout, check)?;
         let has_passed = checked.result.status == CheckStatus::Passed;
         // Only a pass is remembered, so that one unlucky failure cannot excuse later ones.
         let memory = has_passed.then(|| (self.key(check), &checked.log));
@@ -206,6 +214,11 @@ impl Preparing<'_> {
         if !has_passed && self.standard.is_strict() {
             let what = format!("the check `{}` fails before any edit", check.name);
             return Err(self.broken(&what, &command, &checked.result.output));
+        }
+        if self.standard.is_strict()
+            && let Some(error) = checks::missed_tests(self.checkout, check, &checked.log)
+        {
+            return Err(error);
         }
         Ok(checked.log)
     }

@@ -149,7 +149,7 @@ impl<'a> Coverage<'a> {
                 continue;
             };
             rerun.cost = rerun.cost.join(Evaluation::of_build(&built));
-            let (checked, left) = self.collecting(|| checks::run(checkout, &check))?;
+            let (checked, left) = self.collecting(|| checks::run(self.setup, checkout, &check))?;
             let tests = built.artifacts.into_iter().filter_map(|artifact| artifact.executable);
             let executables =
                 Vec::from_iter(benchmarks.iter().cloned().chain(tests).chain(left.doctests));

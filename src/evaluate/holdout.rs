@@ -93,6 +93,7 @@ pub(super) fn without_output(mut found: Evaluation) -> Evaluation {
         check.output.clear();
         check.failed_tests.clear();
         check.already_failing.clear();
+        check.flaky_tests.clear();
     }
     for benchmark in &mut found.unmeasured {
         benchmark.detail = benchmark.detail.lines().take(1).collect();

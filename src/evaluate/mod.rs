@@ -9,12 +9,15 @@
 
 mod audit;
 mod baseline;
+mod blame;
 mod candidate;
 mod checks;
 mod compare;
 mod constraints;
 mod coverage;
 mod evidence;
+mod gate_check;
+mod hindrance;
 mod holdout;
 mod inputs;
 mod paced_process;
@@ -27,6 +30,7 @@ mod screen;
 mod standard;
 mod suite;
 mod test_log;
+mod unmeasured;
 mod validate;
 
 pub use audit::audit_candidate;
@@ -38,4 +42,5 @@ pub use readiness::{require_hidden_holdout, warn_of_unchecked_code};
 pub use runner::Runner;
 pub use standard::{Gate, Standard};
 pub use suite::{Suite, require_targets};
+pub use unmeasured::require_measured;
 pub use validate::validate;

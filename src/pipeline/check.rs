@@ -1,16 +1,34 @@
 //! The gate: one change against its base.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::context::Context;
 use super::prepare::{self, Copied};
-use crate::evaluate::{Gate, Standard, evaluate_change};
+use crate::evaluate::{Gate, Standard, evaluate_change, require_measured};
+use crate::failure::Failure;
 use crate::note::Note;
 use crate::record::{BenchmarkResult, Evaluation, EventKind, EventSink, Stage};
 use crate::store::SourceManifest;
 use crate::workspace::read_patch;
 
 pub fn run(context: &Context) -> Result<()> {
+    judge(context).map_err(|error| with_job_advice(error, &context.located.notes))
+}
+
+/// Advice to edit the job is of no use by itself, on a branch whose job is ignored.
+fn with_job_advice(error: anyhow::Error, notes: &[Note]) -> anyhow::Error {
+    let ignored = notes.iter().find(|note| matches!(note, Note::JobChanged { .. }));
+    let message = format!("{error:#}");
+    let (Some(note), true) = (ignored, message.contains("step.toml")) else { return error };
+    let message = format!("{message}\nnote: {note}");
+    match error.downcast_ref() {
+        Some(Failure::BrokenBaseline(_)) => Failure::BrokenBaseline(message).into(),
+        Some(_) => error,
+        None => anyhow!(message),
+    }
+}
+
+fn judge(context: &Context) -> Result<()> {
     let Context { request, located, recorder, .. } = context;
     let copied = prepare::copy(context)?;
     let Copied { trees, base, working, .. } = &copied;
@@ -33,12 +51,14 @@ pub fn run(context: &Context) -> Result<()> {
     if request.against_itself {
         noise_floor(&evaluation).tell(*recorder);
     }
+    // The report keeps what was measured, even if that is too little for a verdict.
+    let outcome = require_measured(&baseline, &evaluation);
     recorder.emit(EventKind::Judged {
         evaluation: Box::new(evaluation),
         accepted: false,
         independently_checked: false,
     });
-    Ok(())
+    outcome
 }
 
 fn noise_floor(evaluation: &Evaluation) -> Note {

@@ -133,7 +133,10 @@ pub struct CheckResult {
     pub failed_tests: Vec<String>,
     /// Tests that fail on the baseline too.
     pub already_failing: Vec<String>,
-    /// An excerpt of at most 16 KiB, unless it passed. Always empty for a final check of `optimize`,
+    /// Tests that both failed and passed with the same code. A crash or a limit that came and went is here too.
+    #[serde(default)]
+    pub flaky_tests: Vec<String>,
+    /// An excerpt of at most 16 KiB, if a run of it failed. Always empty for a final check of `optimize`,
     /// because it could quote a withheld file.
     pub output: String,
 }

@@ -36,12 +36,22 @@ impl Tone {
     pub fn of_run(result: &RunResult) -> Self {
         match (result.status, result.header.pipeline) {
             (Status::Finished, _) if result.exit == Exit::GateFailed => Self::Bad,
+            (Status::Finished, Pipeline::Check) if is_partial_gain(result) => Self::Caution,
             (Status::Finished, Pipeline::Check) => Self::of_verdict(result.verdict),
             (Status::Finished, Pipeline::Optimize) if result.accepted => Self::Good,
             (Status::Finished | Status::Running, _) => Self::Neutral,
             (Status::Failed | Status::Interrupted, _) => Self::Caution,
         }
     }
+}
+
+/// Whether the run found a gain, though a test or a benchmark could not vouch for the change.
+fn is_partial_gain(result: &RunResult) -> bool {
+    let has_gap = |evaluation: &Evaluation| {
+        evaluation.checks.iter().any(|it| check(it).tone != Tone::Good)
+            || evaluation.unmeasured.iter().any(|it| it.why == Why::BrokenOnBaseline)
+    };
+    result.verdict == Verdict::Improved && result.final_validation.as_ref().is_some_and(has_gap)
 }
 
 /// One statement. Only `label` is ours alone; each format must escape the rest.
@@ -179,6 +189,7 @@ pub fn sections(result: &RunResult) -> Vec<Section> {
 
 pub fn check(check: &CheckResult) -> Item {
     let (tone, outcome) = match check.status {
+        CheckStatus::Passed if !check.flaky_tests.is_empty() => (Tone::Caution, "flaky"),
         CheckStatus::Passed => (Tone::Good, "passed"),
         CheckStatus::Failed => (Tone::Bad, "failed"),
         CheckStatus::AlreadyFailing => (Tone::Caution, "fails on the baseline too"),
@@ -187,9 +198,11 @@ pub fn check(check: &CheckResult) -> Item {
     if check.passed_tests > 0 {
         text += &format!("; {} passed", counted(check.passed_tests, "test"));
     }
-    for (what, tests) in
-        [("failing", &check.failed_tests), ("already failing", &check.already_failing)]
-    {
+    for (what, tests) in [
+        ("failing", &check.failed_tests),
+        ("already failing", &check.already_failing),
+        ("flaky", &check.flaky_tests),
+    ] {
         if !tests.is_empty() {
             let names: Vec<_> = tests.iter().take(TEST_NAMES_SHOWN).map(String::as_str).collect();
             let rest = if tests.len() > names.len() { ", …" } else { "" };

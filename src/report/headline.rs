@@ -1,7 +1,8 @@
 //! The verdict in one line.
 
 use crate::record::{
-    CheckStatus, Evaluation, Exit, Flag, Pipeline, Rejection, RunResult, Status, Verdict,
+    CheckResult, CheckStatus, Evaluation, Exit, Flag, Pipeline, Rejection, RunResult, Status,
+    Verdict, Why,
 };
 use crate::text::{one_line, shorten};
 use crate::units::{counted, percent};
@@ -27,6 +28,9 @@ pub(super) fn verdict_and_reason(result: &RunResult) -> (&'static str, String) {
         (Status::Interrupted, ..) => ("Interrupted", "the run stopped before a verdict".to_owned()),
         (Status::Failed, ..) if result.exit == Exit::BrokenBaseline => {
             ("No verdict", "the baseline itself is broken".to_owned())
+        }
+        (Status::Failed, Pipeline::Check, Some(evaluation)) => {
+            ("No verdict", format!("the run could not complete{}", gaps(evaluation)))
         }
         (Status::Failed, ..) => ("No verdict", "the run could not complete".to_owned()),
         (_, Pipeline::Check, None) => ("No verdict", "nothing was measured".to_owned()),
@@ -54,11 +58,21 @@ fn gaps(evaluation: &Evaluation) -> String {
     let undecided = evaluation.benchmarks.iter().filter(|found| {
         found.verdict == Verdict::Inconclusive && evaluation.verdict != Verdict::Inconclusive
     });
-    [(undecided.count(), "undecided"), (evaluation.unmeasured.len(), "not measured")]
-        .into_iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, gap)| format!("; {count} {gap}"))
-        .collect()
+    let broken = evaluation.unmeasured.iter().filter(|it| it.why == Why::BrokenOnBaseline).count();
+    let tests = |of: fn(&CheckResult) -> usize| evaluation.checks.iter().map(of).sum::<usize>();
+    let (old, flaky) = (tests(|it| it.already_failing.len()), tests(|it| it.flaky_tests.len()));
+    let (undecided, left_out) = (undecided.count(), evaluation.unmeasured.len() - broken);
+    [
+        (undecided, format!("{undecided} undecided")),
+        (left_out, format!("{left_out} not measured")),
+        (broken, format!("{} could not run", counted(broken, "benchmark"))),
+        (old, format!("{} already failing", counted(old, "test"))),
+        (flaky, counted(flaky, "flaky test")),
+    ]
+    .into_iter()
+    .filter(|(count, _)| *count > 0)
+    .map(|(_, gap)| format!("; {gap}"))
+    .collect()
 }
 
 fn checks(evaluation: &Evaluation) -> &'static str {

@@ -139,7 +139,60 @@ fn base_commit(request: &Request, source: &Source) -> Result<Option<String>> {
         .transpose()
 }
 
-/// `check` reads the job from the base, so that a change cannot loosen its own gate.
+/// The job file for a comparison with `base`. It is the base's, so that a branch cannot loosen its
+/// own gate. An uncommitted edit is the user's own, and counts unless it builds on the branch's.
+fn gates_job(
+    request: &Request,
+    source: &Source,
+    folder: &Path,
+    base: &str,
+    notes: &mut Vec<Note>,
+) -> Result<Option<JobFile>> {
+    let of_base = find_jobs(source, folder, Some(base))?;
+    let on_disk = find_jobs(source, folder, None);
+    if on_disk.as_ref().is_ok_and(|file| *file == of_base) {
+        return Ok(of_base);
+    }
+    let is_same_at_head =
+        find_jobs(source, folder, source.head().as_deref()).is_ok_and(|file| file == of_base);
+    let on_disk = match on_disk {
+        Ok(file) => file,
+        Err(error) if is_same_at_head => return Err(error),
+        Err(_) => return Ok(of_base),
+    };
+    // Git is asked, since a committed link also makes the disk differ from the commit.
+    if let Some(file) = on_disk.as_ref().or(of_base.as_ref())
+        && is_same_at_head
+        && source.is_uncommitted(&file.path)?
+    {
+        notes.push(Note::JobEdited { path: file.path.display().to_string() });
+        return Ok(on_disk);
+    }
+    if let Some(file) = &on_disk {
+        let command = command_naming(request, &source.root.join(&file.path))?;
+        notes.push(Note::JobChanged { command });
+    }
+    Ok(of_base)
+}
+
+/// The request's command, with the job taken from `file`.
+fn command_naming(request: &Request, file: &Path) -> Result<String> {
+    let here = std::env::current_dir()?;
+    let short = file.strip_prefix(&here).unwrap_or(file).to_string_lossy();
+    let name = match &request.job {
+        JobChoice::InProject { name } => name.as_deref(),
+        _ => None,
+    };
+    let names_job =
+        |word: &&str| Some(*word) == name || word.starts_with("--job-name") || file == *word;
+    let given = request.command.iter().map(String::as_str).skip_while(|word| *word != "check");
+    let mut words = vec!["cargo", "step-engineer", "check"];
+    words.extend(given.skip(1).filter(|word| !names_job(word)));
+    words.push(&short);
+    words.extend(name.into_iter().flat_map(|name| ["--job-name", name]));
+    Ok(shlex::try_join(words)?)
+}
+
 fn in_project(
     request: &Request,
     source: Source,
@@ -148,10 +201,10 @@ fn in_project(
     name: Option<&str>,
     notes: &mut Vec<Note>,
 ) -> Result<(Source, PathBuf, String, Job)> {
-    let file = find_jobs(&source, &nearest, commit)?;
-    if commit.is_some() && find_jobs(&source, &nearest, None).ok().as_ref() != Some(&file) {
-        notes.push(Note::JobChanged);
-    }
+    let file = match commit {
+        Some(base) => gates_job(request, &source, &nearest, base, notes)?,
+        None => find_jobs(&source, &nearest, None)?,
+    };
     let Some(file) = file else {
         if let Some(name) = name {
             let place = if commit.is_some() { "the base" } else { "the project" };

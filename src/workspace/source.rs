@@ -105,6 +105,14 @@ impl Source {
         (is_found && read?.is_ok()).then_some(bytes)
     }
 
+    /// Whether git sees `path`, relative to the root, as edited, deleted or new since the last commit.
+    pub fn is_uncommitted(&self, path: &Path) -> Result<bool> {
+        let arguments = ["--no-optional-locks", "--literal-pathspecs", "status", "--porcelain"];
+        let which = ["--untracked-files=all", "--ignored", "--"];
+        let status = git::output(git::command(&self.root).args(arguments).args(which).arg(path))?;
+        Ok(!status.is_empty())
+    }
+
     /// `path` relative to the root.
     pub fn relative(&self, path: &Path) -> Result<PathBuf> {
         let path = fs::canonicalize(path)?;

@@ -9,7 +9,7 @@ use step_engineer::record::{
     BenchmarkResult, CheckStatus, Evaluation, Event, EventKind, Method, RunResult, Verdict,
 };
 use step_engineer::report::headline;
-use step_engineer::text::{abridge_lines, one_line, plain};
+use step_engineer::text::{abridge_lines, first_names, one_line, plain};
 use step_engineer::units::{interval, percent, quantity};
 
 use crate::cli::{Global, MessageFormat};
@@ -179,8 +179,15 @@ impl Terminal {
             line("guard", &format!("{} {}", finding.place(), finding.message));
         }
         for check in &evaluation.checks {
-            check.already_failing.iter().for_each(|name| line("failed before", name));
-            check.failed_tests.iter().for_each(|name| line("failed", name));
+            for (label, tests) in [
+                ("failed before", &check.already_failing),
+                ("flaky", &check.flaky_tests),
+                ("failed", &check.failed_tests),
+            ] {
+                if !tests.is_empty() {
+                    line(label, &first_names(tests));
+                }
+            }
             if check.status == CheckStatus::Failed && !check.output.is_empty() {
                 self.print(&plain(&check.output));
             }

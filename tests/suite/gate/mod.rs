@@ -1,6 +1,7 @@
 //! `check`, and `optimize` from end to end.
 
 mod cargo;
+mod checks;
 mod commands;
 mod faults;
 mod harnesses;

@@ -141,8 +141,8 @@ fn each_obstacle_names_the_setting_that_removes_it() {
     };
     with("").exits(101).says("--features slow");
     with("features = ['slow']\n").exits(102).says(r#"include = ["src/generated.rs"]"#);
-    with("include = ['src/generated.rs']\n").exits(0).says("sandbox.network = true");
-    with("sandbox.network = true\n").exits(0).says("sandbox.write");
+    with("include = ['src/generated.rs']\n").exits(101).says("sandbox.network = true");
+    with("sandbox.network = true\n").exits(101).says("sandbox.write");
     let granted = with("sandbox.write = ['out']\n").exits(0);
     assert_eq!(granted.result()["final_validation"]["checks"][0]["passed_tests"], 4);
     assert!(!project.root.join("out/file").exists());
