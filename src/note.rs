@@ -1,6 +1,7 @@
 //! Everything that a run may have to tell its reader, beside the verdict.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use crate::record::EventSink;
 use crate::text::first_names;
@@ -12,6 +13,9 @@ pub enum Note {
     JobEdited { path: String },
     Unattended,
     NothingDiffers,
+    UnmeasuredCrate { folder: PathBuf, why: String },
+    UntestedCrate { folder: PathBuf, why: String },
+    StrangeCrates(Vec<PathBuf>),
     NoiseFloor { reach: f64, largest_estimate: f64 },
     MayBeSlower { command: String },
     FixedLayouts,
@@ -56,6 +60,20 @@ impl fmt::Display for Note {
             ),
             Self::NothingDiffers => out.write_str(
                 "Nothing differs from the base. To judge the last commit, pass `--base HEAD~1`.",
+            ),
+            Self::UnmeasuredCrate { folder, why } => {
+                write!(out, "The benchmarks of the crate in {folder:?} are not measured: {why}")
+            }
+            Self::UntestedCrate { folder, why } => write!(
+                out,
+                "The crate in {folder:?} changes, and its own tests are not run, since cargo cannot \
+                 read it on the baseline: {why}"
+            ),
+            Self::StrangeCrates(folders) => write!(
+                out,
+                "The change touches crates that the baseline's workspace neither holds nor uses: {:?}. \
+                 They get no check of their own; to test one, give the job `checks`.",
+                &folders[..folders.len().min(20)]
             ),
             Self::NoiseFloor { reach, largest_estimate } => write!(
                 out,

@@ -76,7 +76,7 @@ pub fn clippy(setup: &Setup, checkout: &Checkout, lints: &[&str]) -> Result<Vec<
         return Err(Fault::Project(format!(
             "it {}: {}",
             finished.ending,
-            cause.unwrap_or_default()
+            checkout.explain(cause.unwrap_or_default())
         )));
     }
     let path_of = |file: &str| {

@@ -86,6 +86,12 @@ impl Config {
         self.files.iter().map(|file| file.path.clone())
     }
 
+    /// Every file that the settings read or run, with the optional ones that are not there yet.
+    pub fn named_files(&self) -> impl Iterator<Item = PathBuf> {
+        let included = self.files.iter().flat_map(File::includes);
+        self.paths().chain(included).chain(self.programs()).map(|path| normalize(&path))
+    }
+
     /// Only the files of the `.cargo` folders that `keep` picks.
     pub fn found_in(mut self, keep: impl Fn(&Path) -> bool) -> Self {
         self.files.retain(|file| keep(&file.found_in));

@@ -31,8 +31,13 @@ impl DepInfo {
         (!sources.is_empty()).then_some(Self { path, sources })
     }
 
-    pub fn sources(&self, workspace_root: &Path) -> impl Iterator<Item = PathBuf> {
-        self.sources.iter().map(|source| normalize(&workspace_root.join(source)))
+    /// A run may build in several workspaces. The first source is `crate_root`, which tells in which.
+    pub fn sources(&self, crate_root: &Path) -> impl Iterator<Item = PathBuf> {
+        let is_start = |folder: &&Path| {
+            self.sources.iter().take(1).any(|first| folder.join(first) == crate_root)
+        };
+        let start = crate_root.ancestors().skip(1).find(is_start).unwrap_or(crate_root);
+        self.sources.iter().map(move |source| normalize(&start.join(source)))
     }
 }
 
@@ -82,7 +87,7 @@ mod tests {
     fn dep_info_gives_each_source_once() {
         let text = "out/b.d: benches/b.rs benches/../a\\ b.txt\n\nbenches/b.rs:\nbenches/../a\\ b.txt:\n\n# env-dep:X=y:\n";
         let dep_info = DepInfo { path: PathBuf::new(), sources: read(text) };
-        let sources: Vec<_> = dep_info.sources(Path::new("/w")).collect();
+        let sources: Vec<_> = dep_info.sources(Path::new("/w/benches/b.rs")).collect();
         assert_eq!(sources, [Path::new("/w/benches/b.rs"), Path::new("/w/a b.txt")]);
     }
 }

@@ -1,19 +1,27 @@
 //! What we know of cargo: its commands, its settings, its metadata and the files that it writes.
 
+mod bench_functions;
 mod command;
+mod companion;
+mod condition;
 mod config;
 mod dep_info;
 pub mod executable;
+mod manifest;
 mod project;
 mod scope;
+mod targets;
 mod test_files;
 mod toolchain;
 
 pub use command::{CargoCommand, Subcommand};
+pub use companion::{Companion, Companions};
 pub(crate) use config::Config;
 pub(crate) use dep_info::DepInfo;
-pub use project::{BenchTarget, Project};
+pub(crate) use manifest::looks_like_bench_crate;
+pub use project::Project;
 pub use scope::Scope;
+pub use targets::{BenchTarget, label};
 pub(crate) use test_files::file_with_a_test;
 pub use toolchain::Toolchain;
 pub(crate) use toolchain::{ask, cargo_home};

@@ -1,7 +1,7 @@
 //! Which packages and features a run covers.
 
 use anyhow::Result;
-use cargo_metadata::{Metadata, PackageId};
+use cargo_metadata::{Metadata, Package, PackageId};
 
 use crate::failure::Failure;
 
@@ -29,18 +29,35 @@ impl Scope {
         selected.retain(|id| !excluded.contains(id));
         Ok(selected)
     }
+
+    pub fn excludes(&self, package: &Package) -> bool {
+        self.exclude.iter().any(|spec| is_named(package, spec))
+    }
+
+    /// Cargo's arguments for `features`, and for this scope's choice of all or no default ones.
+    pub(super) fn feature_arguments(&self, features: impl Iterator<Item = String>) -> Vec<String> {
+        let mut arguments = Vec::from_iter(features.map(|it| format!("--features={it}")));
+        if self.all_features {
+            arguments.push("--all-features".to_owned());
+        }
+        if self.no_default_features {
+            arguments.push("--no-default-features".to_owned());
+        }
+        arguments
+    }
 }
 
-/// As for cargo, each of `specs` is a name, `name@version`, a package id or a glob of names.
+/// As for cargo, `spec` is a name, `name@version`, a package id or a glob of names.
+fn is_named(package: &Package, spec: &str) -> bool {
+    globset::Glob::new(spec).is_ok_and(|it| it.compile_matcher().is_match(package.name.as_str()))
+        || spec == format!("{}@{}", package.name, package.version)
+        || spec == package.id.repr
+}
+
 fn named(specs: &[String], metadata: &Metadata) -> Result<Vec<PackageId>> {
     let (members, mut found) = (metadata.workspace_packages(), Vec::new());
     for spec in specs {
-        let glob = globset::Glob::new(spec).map(|glob| glob.compile_matcher());
-        let matching = members.iter().filter(|package| {
-            glob.as_ref().is_ok_and(|glob| glob.is_match(package.name.as_str()))
-                || [&format!("{}@{}", package.name, package.version), &package.id.repr]
-                    .contains(&spec)
-        });
+        let matching = members.iter().filter(|package| is_named(package, spec));
         let before = found.len();
         found.extend(matching.map(|package| package.id.clone()));
         if found.len() == before {

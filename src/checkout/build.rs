@@ -45,6 +45,17 @@ pub struct Built {
     pub(super) scripts: Vec<BuildScript>,
 }
 
+impl Built {
+    /// Adds what another command built.
+    pub fn join(&mut self, other: Self) {
+        self.artifacts.extend(other.artifacts);
+        self.recompiled.extend(other.recompiled);
+        self.seconds += other.seconds;
+        self.shared_library_folders.extend(other.shared_library_folders);
+        self.scripts.extend(other.scripts);
+    }
+}
+
 /// Runs `command`, which must only compile. If it fails, the project's fault has the compiler's errors.
 pub fn build(
     checkout: &Checkout,
@@ -121,8 +132,8 @@ fn own_artifact(
     unit: cargo_metadata::Artifact,
 ) -> Result<Artifact> {
     let dep_info = DepInfo::of(&unit, package);
-    let workspace = project.metadata.workspace_root.as_std_path();
-    let sources = dep_info.iter().flat_map(|dep_info| dep_info.sources(workspace));
+    let crate_root = unit.target.src_path.as_std_path();
+    let sources = dep_info.iter().flat_map(|dep_info| dep_info.sources(crate_root));
     let sources: BTreeSet<PathBuf> = sources.filter_map(|path| project.relative(path)).collect();
     let dep_info = dep_info.map(|dep_info| dep_info.path);
 

@@ -220,7 +220,8 @@ impl Checkout {
     /// `output` with the copy's paths made relative, and with help if the sandbox caused the failure.
     pub fn explain(&self, output: &str) -> String {
         let advice = self.running_policy().ok().and_then(|policy| sandbox::advice(output, &policy));
-        let output = process::excerpt(&output.replace(&format!("{}/", self.root().display()), ""));
+        let output = output.replace(&format!("{}/", self.root().display()), "");
+        let output = process::excerpt(&self.environment.credentials.redact(&output));
         match advice {
             Some(advice) => format!("{output}\nhelp: {advice}"),
             None => output,

@@ -2,25 +2,32 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use git2::Oid;
 
 use super::grants::Grants;
-use super::{Setup, hooks, shim, stand_in};
-use crate::cargo::{Config, Toolchain};
+use super::{Setup, hooks, secrets, settings, shim, stand_in};
+use crate::cargo::{Config, Project, Toolchain};
 use crate::failure::Failure;
 use crate::files::digest;
 use crate::job::expand_home;
 use crate::process::physical_memory;
 use crate::sandbox::Policy;
+use crate::workspace::{Credentials, Ignored};
 
 #[derive(Clone)]
 pub struct Environment {
     pub toolchain: Option<Toolchain>,
     /// The target that builds are for, if it is not the host.
     pub(super) target: Option<String>,
-    /// The files of cargo's settings, as the baseline's copy finds them.
-    pub(super) settings: Vec<PathBuf>,
+    /// The files that cargo's settings consist of or run, relative to the root of a copy.
+    pub settings: BTreeSet<PathBuf>,
+    pub ignored: Arc<Ignored>,
+    /// Blanked in the output that a person or a model is shown. They may be plain words, so
+    /// blanking them sooner would spoil what we parse.
+    pub credentials: Credentials,
     /// What every command gets. A checkout adds its own folders.
     pub policy: Policy,
     /// Holds the shim and the paced harnesses.
@@ -40,8 +47,10 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// `folder` is the job's folder in the baseline's copy, whose settings are the trusted ones.
-    pub(super) fn new(setup: &Setup, folder: &Path) -> Result<Self> {
+    /// `root` is that of the baseline's copy, whose settings are the trusted ones. It shows the
+    /// `files` of `tree`.
+    pub(super) fn new(setup: &Setup, root: &Path, tree: Oid, files: &[PathBuf]) -> Result<Self> {
+        let folder = &root.join(setup.folder).components().collect::<PathBuf>();
         let (job, original) = (setup.job, setup.source.root.join(setup.folder));
         let has_manifest = folder.join("Cargo.toml").exists();
         let toolchain = Toolchain::resolve(folder);
@@ -86,10 +95,16 @@ impl Environment {
             grants.policy.read.push(tools.clone());
             grants.set("RUSTC_WRAPPER", tools.join(shim::RUSTC_WRAPPER));
         }
+        let ignored = Ignored::survey(setup.source)?;
+        let credentials = Credentials::default()
+            .with(&secrets::in_tree(&setup.slot.trees()?, tree, files)?)?
+            .with(&secrets::left_on_disk(setup, &ignored))?;
         Ok(Self {
             toolchain,
             target: config.as_ref().and_then(Config::target),
-            settings: config.iter().flat_map(Config::paths).collect(),
+            settings: settings::find(setup, root, files),
+            ignored: Arc::new(ignored),
+            credentials,
             python: grants.python.clone(),
             policy: grants.into_policy()?,
             tools,
@@ -106,10 +121,18 @@ impl Environment {
         })
     }
 
-    /// The same, with the right to read the packages in `folders`.
-    pub(super) fn reading(&self, folders: &BTreeSet<PathBuf>) -> Self {
+    /// The same, with what the packages of the baseline's `project` need.
+    pub(super) fn for_project(&self, project: &Project) -> Self {
         let mut wider = self.clone();
-        for folder in folders {
+        // Stable Rust refuses `#![feature(test)]`. Only the crates that ask for it on the baseline
+        // are let off, so that an edit cannot come to rely on nightly Rust unnoticed.
+        let crates = |is_test| Vec::from_iter(project.crates_with_test_feature(is_test)).join(",");
+        let (variables, in_every_build) = (&mut wider.policy.env, crates(false));
+        variables.insert("STEP_ENGINEER_UNSTABLE_TESTS".to_owned(), crates(true).into());
+        if !in_every_build.is_empty() {
+            variables.entry("RUSTC_BOOTSTRAP".to_owned()).or_insert(in_every_build.into());
+        }
+        for folder in &project.outside_folders {
             // Cargo reads the manifests above a package, to find its workspace.
             wider.policy.read.extend(folder.ancestors().map(|above| above.join("Cargo.toml")));
             wider.policy.read.push(folder.clone());

@@ -5,33 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::variables::{self, is_passed};
 use crate::cargo::{Config, Toolchain, ask};
 use crate::sandbox::Policy;
-
-/// The variables that shape a build. All others stay outside the sandbox.
-const PASSED: &[&str] = &[
-    "AR",
-    "CARGO_BUILD_JOBS",
-    "CARGO_BUILD_RUSTFLAGS",
-    "CARGO_BUILD_TARGET",
-    "CARGO_ENCODED_RUSTFLAGS",
-    "CARGO_INCREMENTAL",
-    "CC",
-    "CFLAGS",
-    "CPPFLAGS",
-    "CXX",
-    "CXXFLAGS",
-    "LDFLAGS",
-    "LIBCLANG_PATH",
-    "MACOSX_DEPLOYMENT_TARGET",
-    "OPENSSL_DIR",
-    "PKG_CONFIG_PATH",
-    "RUSTC_BOOTSTRAP",
-    "RUSTDOCFLAGS",
-    "RUSTFLAGS",
-    "RUST_MIN_STACK",
-    "RUST_TEST_THREADS",
-];
 
 const FIXED: &[(&str, &str)] = &[
     ("CARGO_NET_OFFLINE", "true"),
@@ -78,9 +54,10 @@ impl Grants {
         self.first_on_path.push(toolchain.sysroot.join("bin"));
 
         let mut programs: Vec<PathBuf> = config.linkers().chain(config.wrapper()).collect();
-        programs.extend(
-            ["CC", "CXX", "AR"].into_iter().filter_map(std::env::var_os).map(PathBuf::from),
-        );
+        for (name, value) in &self.policy.env {
+            programs.extend(variables::programs(name, value));
+            self.policy.read.extend(variables::folders(name, value));
+        }
         programs.extend(["gungraun-runner", "iai-callgrind-runner", "valgrind"].map(PathBuf::from));
         // The C compiler looks for the linker of `-fuse-ld=NAME` on PATH.
         let flags = format!("{}{:?}", config.contents(), self.policy.env);
@@ -186,10 +163,4 @@ impl Grants {
         policy.env.entry("PATH".to_owned()).or_insert(path);
         Ok(policy)
     }
-}
-
-fn is_passed(name: &str) -> bool {
-    let is_target_setting = name.starts_with("CARGO_TARGET_")
-        && (name.ends_with("_RUSTFLAGS") || name.ends_with("_LINKER"));
-    PASSED.contains(&name) || name.starts_with("CARGO_PROFILE_") || is_target_setting
 }

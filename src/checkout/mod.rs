@@ -10,6 +10,7 @@
 
 mod build;
 mod build_dir;
+mod companions;
 mod copy;
 mod downloads;
 mod environment;
@@ -22,11 +23,15 @@ mod mirror;
 mod prepare;
 mod resolve;
 mod run_variables;
+mod secrets;
+mod settings;
 mod setup;
 mod shim;
 mod stand_in;
 mod step;
 mod target_folder;
+mod variables;
+mod vendored;
 
 pub use build::{Artifact, Built, build};
 pub use build_dir::Role;

@@ -10,7 +10,7 @@ use crate::failure::Failure;
 use crate::job::Job;
 use crate::process::MachineLock;
 use crate::record::EventSink;
-use crate::workspace::{CacheSlot, Source};
+use crate::workspace::{CacheSlot, Ignored, STATE_FOLDER, Source};
 
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
@@ -64,19 +64,17 @@ impl Setup<'_> {
         let is_named = |path: &&PathBuf| {
             path.file_name().is_some_and(|name| {
                 name != "target"
-                    && name != "Cargo.lock"
+                    && name != ".cargo"
+                    && name != STATE_FOLDER
                     && output.contains(&*name.to_string_lossy())
             })
         };
-        if let Some(ignored) = self
-            .source
-            .ignored()
-            .iter()
-            .filter(is_named)
-            .find_map(|path| path.strip_prefix(self.folder).ok())
+        let left_out = Ignored::survey(self.source).unwrap_or_default().left_out;
+        if let Some(ignored) =
+            left_out.iter().filter(is_named).find_map(|path| path.strip_prefix(self.folder).ok())
         {
             message += &format!(
-                "\nhelp: git ignores {0:?}, so it was not copied. If it is needed, set `include = [{0:?}]` in step.toml",
+                "\nhelp: git ignores {0:?}, and it was not copied, being large, hidden, a tool's or named like a credential. If it is needed, set `include = [{0:?}]` in step.toml",
                 ignored
             );
         } else if self.source.root.join(".gitmodules").exists() && output.contains("No such file") {

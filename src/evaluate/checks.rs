@@ -92,14 +92,22 @@ pub fn planned(
     Ok(checks.iter().map(|check| PlannedCheck::new(check, kind)).collect())
 }
 
-/// The job's checks, or `cargo test` on the selected packages.
+/// The job's checks, or `cargo test` on the selected packages and on each tested companion.
 fn visible(setup: &Setup, checkout: &Checkout) -> Result<Vec<Check>> {
     if let Some(checks) = &setup.job.checks {
         return Ok(checks.clone());
     }
-    let argv = CargoCommand::new(Subcommand::Test, checkout.cargo()?.arguments()).argv();
-    // A suite that nobody gave a limit may be a long one.
-    Ok(vec![Check { name: "tests".to_owned(), argv, timeout_seconds: 4.0 * default_timeout() }])
+    let test = |name: String, arguments: &[String]| {
+        let argv = CargoCommand::new(Subcommand::Test, arguments).argv();
+        // A suite that nobody gave a limit may be a long one.
+        Check { name, argv, timeout_seconds: 4.0 * default_timeout() }
+    };
+    let project = checkout.cargo()?;
+    let mut checks = vec![test("tests".to_owned(), &project.arguments())];
+    for companion in &project.companions.tested {
+        checks.push(test(format!("tests of {}", companion.name), &companion.arguments));
+    }
+    Ok(checks)
 }
 
 /// Compiles what `check` will run.

@@ -28,7 +28,10 @@ pub fn screen(baseline: &Baseline, tree: Oid) -> Result<Evaluation> {
         read: &|path| trees.read(old, Path::new(path)).ok()?,
     };
     let changes = changes(setup, old, tree)?;
-    Ok(judge(guard::screen(&changes, context, &setup.job.allow, baseline.standard.author())))
+    let (author, settings) = (baseline.standard.author(), &baseline.checkout.environment.settings);
+    let mut findings = guard::changed_settings(&changes, settings, author);
+    findings.extend(guard::screen(&changes, context, &setup.job.allow, author));
+    Ok(judge(findings))
 }
 
 /// The first of `guards` that blocks rejects the candidate.

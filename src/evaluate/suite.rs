@@ -1,6 +1,6 @@
 //! Builds a tree's benchmarks and lists them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::Program;
 use crate::cargo::executable::identity;
-use crate::cargo::{BenchTarget, CargoCommand, Subcommand};
+use crate::cargo::{BenchTarget, CargoCommand, Subcommand, label};
 use crate::checkout::{
     Access, Artifact, Built, Checkout, Executable, Setup, Step, build, run_variables,
 };
@@ -39,13 +39,11 @@ pub struct Suite {
 impl Suite {
     /// If it does not build, the project's fault has the compiler's errors.
     pub fn build(setup: &Setup, checkout: &Checkout, benchmark: &Benchmark) -> Result<Self, Fault> {
-        let built = match build_command(checkout, benchmark)? {
-            Some(command) => build(checkout, &command, setup.events)?,
-            None => Built::default(),
-        };
+        let (built, broken) = build_all(setup, checkout, benchmark)?;
         let building = Building { setup, checkout, benchmark, built: &built };
         let mut suite = Self {
             command: users_command(checkout, benchmark)?,
+            broken,
             cost: Evaluation::of_build(&built),
             layout_seed: fastrand::u32(..),
             ..Self::default()
@@ -101,11 +99,7 @@ fn targets<'a>(
 fn skipped(checkout: &Checkout, benchmark: &Benchmark) -> Result<Vec<Unmeasured>> {
     let describe = |target: &BenchTarget| {
         let detail = format!("needs `--features {}`", target.missing_features.join(","));
-        Unmeasured::whole_target(
-            &format!("{}/{}", target.package, target.name),
-            Why::Skipped,
-            &detail,
-        )
+        Unmeasured::whole_target(&target.label, Why::Skipped, &detail)
     };
     Ok(targets(checkout, benchmark)?
         .filter(|it| !it.missing_features.is_empty())
@@ -113,46 +107,74 @@ fn skipped(checkout: &Checkout, benchmark: &Benchmark) -> Result<Vec<Unmeasured>
         .collect())
 }
 
-/// The command that runs `benchmark`, if it is cargo's.
-fn cargo_command(checkout: &Checkout, benchmark: &Benchmark) -> Result<Option<CargoCommand>> {
-    if !benchmark.argv.is_empty() {
-        return Ok(checkout
-            .project
-            .as_ref()
-            .and(CargoCommand::parse(&checkout.expand(&benchmark.argv))));
-    }
-    let flag = |target: &BenchTarget| {
-        if target.is_library { "--lib".to_owned() } else { format!("--bench={}", target.name) }
-    };
-    let usable = targets(checkout, benchmark)?.filter(|target| target.missing_features.is_empty());
-    let flags: BTreeSet<String> = usable.map(flag).collect();
-    if flags.is_empty() {
-        return Ok(None);
-    }
-    Ok(Some(CargoCommand::new(
-        Subcommand::Bench,
-        checkout.cargo()?.arguments().into_iter().chain(flags),
-    )))
+/// One cargo command of a benchmark.
+struct Part<'a> {
+    command: CargoCommand,
+    /// Empty for the job's own `argv`.
+    targets: Vec<&'a BenchTarget>,
 }
 
-fn build_command(checkout: &Checkout, benchmark: &Benchmark) -> Result<Option<CargoCommand>> {
-    Ok(cargo_command(checkout, benchmark)?.and_then(|command| command.compiling()))
+/// The cargo commands that run `benchmark`: that of the selected packages, then each companion's.
+fn parts<'a>(checkout: &'a Checkout, benchmark: &'a Benchmark) -> Result<Vec<Part<'a>>> {
+    if !benchmark.argv.is_empty() {
+        let command =
+            checkout.project.as_ref().and(CargoCommand::parse(&checkout.expand(&benchmark.argv)));
+        return Ok(Vec::from_iter(command.map(|command| Part { command, targets: Vec::new() })));
+    }
+    let mut groups: BTreeMap<_, Vec<&BenchTarget>> = BTreeMap::new();
+    for target in targets(checkout, benchmark)?.filter(|it| it.missing_features.is_empty()) {
+        groups.entry(&target.companion_arguments).or_default().push(target);
+    }
+    let selected = checkout.cargo()?.arguments();
+    let parts = groups.into_iter().map(|(arguments, targets)| {
+        let flags: BTreeSet<&String> = targets.iter().map(|target| &target.flag).collect();
+        let options = arguments.as_ref().unwrap_or(&selected).iter().chain(flags);
+        Part { command: CargoCommand::new(Subcommand::Bench, options), targets }
+    });
+    Ok(parts.collect())
+}
+
+/// Nobody asked for a companion, so one that does not build is only a broken target, as long as
+/// something else builds. Each such target comes with the reason.
+fn build_all(
+    setup: &Setup,
+    checkout: &Checkout,
+    benchmark: &Benchmark,
+) -> Result<(Built, Vec<(String, String)>), Fault> {
+    let (mut built, mut broken) = (Built::default(), Vec::new());
+    let parts = parts(checkout, benchmark)?;
+    for Part { command, targets } in &parts {
+        let Some(command) = command.compiling() else { continue };
+        let is_optional = parts.len() > 1 && targets[0].companion_arguments.is_some();
+        match build(checkout, &command, setup.events) {
+            Err(Fault::Project(why)) if is_optional => {
+                let why = format!("does not build\n{why}");
+                broken.extend(targets.iter().map(|target| (target.label.clone(), why.clone())));
+            }
+            outcome => built.join(outcome?),
+        }
+    }
+    Ok((built, broken))
 }
 
 /// What runs `benchmark` in the user's own project.
 pub(super) fn users_command(checkout: &Checkout, benchmark: &Benchmark) -> Result<String> {
-    let argv = match cargo_command(checkout, benchmark)? {
-        Some(command) if benchmark.argv.is_empty() => command.argv(),
-        _ => benchmark.argv.clone(),
+    let commands = if benchmark.argv.is_empty() {
+        parts(checkout, benchmark)?.iter().map(|part| part.command.argv()).collect()
+    } else {
+        vec![benchmark.argv.clone()]
     };
-    // A package id names the copy, which the user does not have.
-    let words = argv.iter().filter(|word| !word.starts_with("--package=path+"));
-    Ok(shlex::try_join(words.map(String::as_str))?)
+    let spell = |argv: &Vec<String>| {
+        // A package id names the copy, which the user does not have.
+        let words = argv.iter().filter(|word| !word.starts_with("--package=path+"));
+        shlex::try_join(words.map(String::as_str))
+    };
+    Ok(commands.iter().map(spell).collect::<Result<Vec<_>, _>>()?.join(" && "))
 }
 
 /// Refuses, before anything is built, a baseline that has nothing to measure.
 pub fn require_targets(checkout: &Checkout, benchmark: &Benchmark) -> Result<()> {
-    if !benchmark.argv.is_empty() || cargo_command(checkout, benchmark)?.is_some() {
+    if !benchmark.argv.is_empty() || !parts(checkout, benchmark)?.is_empty() {
         return Ok(());
     }
     if let Some(target) = skipped(checkout, benchmark)?.first() {
@@ -167,12 +189,12 @@ pub fn require_targets(checkout: &Checkout, benchmark: &Benchmark) -> Result<()>
         )));
     }
     let mut members = project.metadata.workspace_packages().into_iter();
-    let cure =
-        match members.find(|package| package.targets.iter().any(|target| target.is_bench())) {
-            Some(package) => format!("pass `-p {}` or `--workspace`", package.name),
-            None => "commit a benchmark under benches/, or give the job a benchmark with `argv`"
-                .to_owned(),
-        };
+    let cure = match members.find(|package| project.has_benchmarks(package)) {
+        Some(package) => format!("pass `-p {}` or `--workspace`", package.name),
+        None => {
+            "commit a benchmark under benches/, or give the job a benchmark with `argv`".to_owned()
+        }
+    };
     bail!("nothing to measure: the selected packages have no bench target on the baseline; {cure}")
 }
 
@@ -199,11 +221,7 @@ impl Building<'_> {
         let loads_own_libraries = self.built.artifacts.iter().any(|other| other.target.is_dylib());
         let is_inline = artifact.is_test && !artifact.target.is_bench();
         Ok(Program {
-            target: format!(
-                "{}/{}",
-                package.name,
-                if is_inline { "(lib)" } else { &artifact.target.name }
-            ),
+            target: label(package, &artifact.target),
             harness: Harness::of_executable(executable.bytes()),
             listed: Vec::new(),
             ids: Vec::new(),

@@ -25,7 +25,7 @@ use git2::Oid;
 
 pub use counts::Counts;
 pub use executed::{Edit, Work};
-pub use paths::{is_credential, protected};
+pub use paths::{CARGO_SETTING, changed_settings, is_among, protected};
 
 use crate::job::Rule;
 use crate::record::{GuardAction, GuardFinding};

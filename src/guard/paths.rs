@@ -1,13 +1,16 @@
 //! Rules that need only a file's path.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 
 use super::{Author, FileChange, PROTECTED_FILE};
 use crate::files::check_path;
 use crate::job::Rule;
 use crate::record::{GuardAction, GuardFinding};
+use crate::workspace::is_credential;
 
+/// Why a file that cargo's settings include or run is protected, whatever its name.
+pub const CARGO_SETTING: &str = "cargo's settings name it, so it decides what is built, and how";
 const TESTS: &str = "tests judge the change";
 
 /// Why a proposer may never edit `path`, whatever the job's globs say.
@@ -53,25 +56,6 @@ fn is_foreign_test(name: &str, stem: &str) -> bool {
         || name.contains(".spec.")
 }
 
-/// Whether `path` is named like a file of keys or passwords, which must never reach a model.
-pub fn is_credential(path: &str) -> bool {
-    const FOLDERS: &[&str] = &[".ssh", ".aws", ".gnupg", ".kube", ".docker", ".azure"];
-    const NAMES: &[&str] =
-        &[".envrc", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"];
-    const KEYS: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-    const STORES: &[&str] = &["env", "pem", "key", "p12", "pfx", "jks", "keystore", "kdbx"];
-    const DATA: &[&str] = &["", "toml", "json", "yaml", "yml", "ini", "txt", "xml"];
-    let path = path.to_lowercase();
-    let name = path.rsplit('/').next().unwrap_or(&path);
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-    path.split('/').any(|part| FOLDERS.contains(&part))
-        || NAMES.contains(&name)
-        || KEYS.contains(&name)
-        || name.starts_with(".env.")
-        || STORES.contains(&extension)
-        || (matches!(stem, "credentials" | "secrets" | "secret") && DATA.contains(&extension))
-}
-
 pub(super) fn is_rust(path: &str) -> bool {
     path.to_lowercase().ends_with(".rs")
 }
@@ -85,6 +69,22 @@ pub(super) fn package_roots(paths: &[String]) -> HashSet<&str> {
 pub(super) fn package_of<'a>(path: &'a str, roots: &HashSet<&str>) -> &'a str {
     let mut folders = path.rmatch_indices('/').map(|(end, _)| &path[..end]);
     folders.find(|folder| roots.contains(folder)).unwrap_or("")
+}
+
+/// The findings for the `changes` to files that only cargo's `settings` protect.
+pub fn changed_settings(
+    changes: &[FileChange],
+    settings: &BTreeSet<PathBuf>,
+    author: Author,
+) -> Vec<GuardFinding> {
+    let changes = changes.iter().filter(|change| protected(&change.path).is_none());
+    let changes = changes.filter(|change| is_among(&change.path, settings));
+    changes.filter_map(|change| finding(change, CARGO_SETTING, &[], author)).collect()
+}
+
+/// The default file system on macOS ignores case.
+pub fn is_among(path: &str, files: &BTreeSet<PathBuf>) -> bool {
+    files.iter().any(|file| file.as_os_str().eq_ignore_ascii_case(path))
 }
 
 /// The finding for a change to a file that is protected for `reason`.

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
+use crate::workspace::is_credential;
 
 fn change(path: &str, before: &str, after: &str) -> FileChange {
     FileChange {

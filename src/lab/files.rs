@@ -1,23 +1,26 @@
 //! The baseline's files, as a proposer may see and change them.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use git2::Oid;
 
-use crate::checkout::Setup;
+use crate::checkout::{Environment, Setup};
 use crate::evaluate::Baseline;
 use crate::failure::Failure;
 use crate::guard;
 use crate::job::Globs;
-use crate::workspace::Trees;
+use crate::workspace::{Trees, is_credential};
 
 /// Paths here start from the job's folder.
 pub struct Files<'a> {
     pub visible: BTreeSet<String>,
     setup: Setup<'a>,
+    environment: Arc<Environment>,
+    /// The ignored files that the job did not ask for. Git would not take a patch to one.
+    unasked: BTreeSet<PathBuf>,
     trees: Mutex<Trees>,
     baseline: Oid,
     editable: Globs,
@@ -28,8 +31,15 @@ impl<'a> Files<'a> {
     pub fn new(baseline: &Baseline<'a>) -> Result<Self> {
         let (setup, tree, trees) =
             (baseline.setup, baseline.checkout.tree, baseline.setup.slot.trees()?);
+        let environment = Arc::clone(&baseline.checkout.environment);
+        let asked = Globs::new(setup.folder, &[&setup.job.include[..], &setup.job.files].concat())?;
+        let ignored = environment.ignored.copied.iter();
+        let unasked: BTreeSet<PathBuf> = ignored.filter(|it| !asked.matches(it)).cloned().collect();
         let is_shown = |path: &&String| {
-            !guard::is_credential(path)
+            // An ignored file may be private, unless it is a generated source.
+            let is_private = unasked.contains(Path::new(path)) && !path.ends_with(".rs");
+            !is_credential(path)
+                && !is_private
                 && trees.entry(tree, Path::new(path)).is_some_and(|entry| !entry.is_link())
         };
         let visible = baseline
@@ -51,6 +61,8 @@ impl<'a> Files<'a> {
         let files = Self {
             visible,
             setup,
+            environment,
+            unasked,
             trees: Mutex::new(trees),
             baseline: tree,
             editable: Globs::new(Path::new(""), &patterns)?,
@@ -76,7 +88,8 @@ impl<'a> Files<'a> {
             .with_context(|| format!("there is no file {path}"))?;
         let text = String::from_utf8_lossy(&bytes);
         ensure!(
-            !self.setup.secrets.iter().any(|secret| text.contains(secret)),
+            !self.setup.secrets.iter().any(|secret| text.contains(secret))
+                && !self.environment.credentials.has_key_in(&text),
             "{path} holds a key, so it is not shown"
         );
         Ok(bytes)
@@ -91,6 +104,12 @@ impl<'a> Files<'a> {
         }
         if let Some(reason) = guard::protected(&full.to_string_lossy()) {
             return Err(reason.to_owned());
+        }
+        if guard::is_among(&full.to_string_lossy(), &self.environment.settings) {
+            return Err(guard::CARGO_SETTING.to_owned());
+        }
+        if self.unasked.contains(&full) {
+            return Err("git ignores it, so it is probably generated".to_owned());
         }
         let trees = self.trees();
         let is_link = trees.entry(self.baseline, &full).is_some_and(|entry| entry.is_link());

@@ -68,7 +68,7 @@ fn try_project(
         events,
         cancel,
     };
-    let checkout = check_out_baseline(&setup, tree)?;
+    let checkout = check_out_baseline(&setup, tree, &[])?;
     let built = build(&checkout, &CargoCommand::new(Subcommand::Build, ["--release"]), &|_| {})
         .map_err(|fault| {
             fault.or_error(|errors| {

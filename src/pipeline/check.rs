@@ -41,10 +41,11 @@ fn judge(context: &Context) -> Result<()> {
     if *base == candidate && !request.against_itself {
         Note::NothingDiffers.tell(*recorder);
     }
-    SourceManifest::new(&located.source.root, trees, candidate, trees.changed(*base, candidate)?)
+    let changed = trees.changed(*base, candidate)?;
+    SourceManifest::new(&located.source.root, trees, candidate, &changed)
         .write(recorder.folder())?;
     let gate = Gate { shard: request.shard, measures_noise: request.against_itself };
-    let baseline = prepare::baseline(context, &copied, *base, Standard::Gate(gate))?;
+    let baseline = prepare::baseline(context, &copied, *base, &changed, Standard::Gate(gate))?;
 
     context.begin(Stage::Validate);
     let evaluation = evaluate_change(&baseline, candidate)?;

@@ -30,7 +30,9 @@ pub fn run(context: &Context) -> Result<()> {
         .write(context.recorder.folder())?;
     record_briefing(context, trees, tree)?;
 
-    let baseline = prepare::baseline(context, &copied, tree, Standard::Search)?;
+    let editable = Globs::new(&context.located.folder, &context.located.job.editable_files)?;
+    let changing = Vec::from_iter(trees.files(tree)?.into_iter().filter(|it| editable.matches(it)));
+    let baseline = prepare::baseline(context, &copied, tree, &changing, Standard::Search)?;
     require_hidden_holdout(&baseline)?;
     let holdout = Holdout::prepare(&baseline, withheld)?;
     warn_of_unchecked_code(&baseline)?;

@@ -56,10 +56,12 @@ fn selection(Context { request, located, .. }: &Context) -> Selection {
 }
 
 /// Makes `tree` the baseline. It is `copied.base`, less any files that are withheld.
+/// `changing` holds the files that a candidate changes, or may.
 pub fn baseline<'a>(
     context: &Context<'a>,
     copied: &Copied,
     tree: Oid,
+    changing: &[PathBuf],
     standard: Standard,
 ) -> Result<Baseline<'a>> {
     let Located { source, folder, job, scope, base_commit, .. } = context.located;
@@ -76,7 +78,7 @@ pub fn baseline<'a>(
         events: context.recorder,
         cancel: context.cancel,
     };
-    let checkout = check_out_baseline(&setup, tree);
+    let checkout = check_out_baseline(&setup, tree, changing);
     // The report of a run that fails here still says what was to be compared.
     context.recorder.emit(prepared(context, copied, checkout.as_ref().ok())?);
     let checkout = checkout?;

@@ -12,9 +12,9 @@ use super::ledger::Ledger;
 use super::standings::Standings;
 use super::{Edits, Operator, Profile, Search, StallDecision, Win, feedback};
 use crate::failure::{Failure, Fault};
-use crate::guard::is_credential;
 use crate::job::Gate;
 use crate::record::{Evaluation, EventKind, StopReason};
+use crate::workspace::is_credential;
 
 /// What came of trying a candidate.
 #[derive(Clone, Debug)]

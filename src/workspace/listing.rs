@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{STATE_FOLDER, Source, git};
+use super::{Ignored, STATE_FOLDER, Source, git, is_credential};
 use crate::failure::Failure;
 use crate::job::Globs;
+use crate::job::paths::in_tree;
 
 const MAX_FILES: usize = 1_000_000;
 /// Files that a build needs and that projects often ignore.
@@ -20,7 +21,7 @@ pub struct Selection {
     pub folder: PathBuf,
     /// If not empty, only these files are copied.
     pub files: Vec<String>,
-    /// Ignored files to copy too.
+    /// Ignored files to copy, beside those that are copied anyway.
     pub include: Vec<String>,
     /// Paths never to copy, relative to the root: the env file and our own output.
     pub exclude: Vec<PathBuf>,
@@ -45,6 +46,10 @@ pub fn list(source: &Source, selection: &Selection) -> Result<Listing> {
     } else if selection.files.is_empty() {
         list_folder(&source.root, &mut listing)?;
     }
+    if selection.files.is_empty() {
+        let ignored = Ignored::survey(source)?.copied;
+        listing.extend(ignored.into_iter().map(|path| (path, Standing::Shared)));
+    }
     let manifests =
         listing.iter().filter(|(path, _)| path.as_os_str().as_bytes().ends_with(b"Cargo.toml"));
     let companions: Listing = manifests
@@ -65,7 +70,13 @@ pub fn list(source: &Source, selection: &Selection) -> Result<Listing> {
         listing.retain(|(path, _)| only.matches(path));
     }
     listing.extend(named);
-    listing.extend(find(&source.root, &selection.folder, &selection.include)?);
+    // A wildcard must not sweep up a credential that nobody thought of.
+    let is_meant = |path: &Path| {
+        !is_credential(&path.to_string_lossy())
+            || selection.include.iter().any(|name| in_tree(&selection.folder, name.trim()) == path)
+    };
+    let included = find(&source.root, &selection.folder, &selection.include)?;
+    listing.extend(included.into_iter().filter(|(path, _)| is_meant(path)));
     listing
         .retain(|(path, _)| !selection.exclude.iter().any(|excluded| path.starts_with(excluded)));
     listing.sort_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
@@ -132,7 +143,8 @@ fn list_repository(root: &Path, prefix: &Path, listing: &mut Listing) -> Result<
     Ok(())
 }
 
-fn list_folder(root: &Path, listing: &mut Listing) -> Result<()> {
+/// The files and folders of a project without git.
+pub(super) fn walk_unignored(root: &Path) -> ignore::Walk {
     let owned_root = root.to_owned();
     let mut walk = ignore::WalkBuilder::new(root);
     // Only the project's own .gitignore counts. Other ignore files are known to drop needed files.
@@ -140,7 +152,11 @@ fn list_folder(root: &Path, listing: &mut Listing) -> Result<()> {
     walk.filter_entry(move |entry| {
         !entry.path().strip_prefix(&owned_root).is_ok_and(|path| is_not_source(&owned_root, path))
     });
-    for entry in walk.build() {
+    walk.build()
+}
+
+fn list_folder(root: &Path, listing: &mut Listing) -> Result<()> {
+    for entry in walk_unignored(root) {
         let entry = entry?;
         if entry.file_type().is_some_and(|kind| !kind.is_dir()) && !is_local_secret(entry.path()) {
             listing.push((entry.path().strip_prefix(root)?.to_owned(), Standing::Shared));
@@ -172,7 +188,7 @@ fn find(root: &Path, folder: &Path, patterns: &[String]) -> Result<Listing> {
 }
 
 /// Whether `folder` holds build output or tools' state, even though nothing ignores it.
-fn is_not_source(root: &Path, folder: &Path) -> bool {
+pub(super) fn is_not_source(root: &Path, folder: &Path) -> bool {
     let Some(name) = folder.file_name() else { return false };
     let folder = root.join(folder);
     name == ".git"

@@ -3,7 +3,9 @@
 mod base;
 mod blobs;
 mod cache;
+mod credentials;
 mod git;
+mod ignored;
 mod inventory;
 mod listing;
 mod patch;
@@ -16,6 +18,8 @@ mod worktree;
 
 pub use blobs::MAX_LOADED_BYTES;
 pub use cache::{Cache, CacheSlot};
+pub use credentials::{Credentials, MAX_CREDENTIAL_BYTES, is_credential};
+pub use ignored::Ignored;
 pub use listing::Selection;
 pub use patch::read_patch;
 pub use patching::{Drift, patched_files};

@@ -121,15 +121,4 @@ impl Source {
             .with_context(|| format!("{} is outside {}", path.display(), self.root.display()))?
             .to_owned())
     }
-
-    /// The ignored files and folders, relative to the root.
-    pub fn ignored(&self) -> Vec<PathBuf> {
-        let arguments =
-            ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let listing = self
-            .has_git
-            .then(|| git::output(git::command(&self.root).args(arguments)).ok())
-            .flatten();
-        git::fields(&listing.unwrap_or_default()).map(git::path).collect()
-    }
 }

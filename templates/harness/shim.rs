@@ -32,6 +32,9 @@ fn compile(tools: &Path, argv: Vec<OsString>) -> io::Result<i32> {
     let argv: Vec<OsString> =
         users_wrapper.into_iter().chain(with_paced_harness(tools, argv)).collect();
     let mut rustc = command(&argv);
+    if is_unstable_test(&argv) {
+        rustc.env("RUSTC_BOOTSTRAP", "1");
+    }
     let output = match optimized_program(&argv) {
         Some(output) => output,
         None => return Err(rustc.exec()),
@@ -93,6 +96,13 @@ fn has_bench_functions(argv: &[OsString]) -> bool {
     let target = format!("{}.{}", variable("CARGO_PKG_NAME"), variable("CARGO_CRATE_NAME"));
     argv.iter().any(|word| word == "--test")
         && variable("STEP_ENGINEER_BENCH_TARGETS").split(' ').any(|listed| listed == target)
+}
+
+/// Whether `argv` builds the tests of a crate that asks for `#![feature(test)]`, in any profile.
+fn is_unstable_test(argv: &[OsString]) -> bool {
+    let name = variable("CARGO_CRATE_NAME");
+    argv.iter().any(|word| word == "--test")
+        && variable("STEP_ENGINEER_UNSTABLE_TESTS").split(',').any(|listed| listed == name)
 }
 
 /// `save-temps` keeps the bitcode of each stage too, which would take most of the folder.

@@ -4,6 +4,7 @@ mod cargo;
 mod checks;
 mod commands;
 mod faults;
+mod finding;
 mod harnesses;
 mod jobs;
 mod published;

@@ -58,7 +58,8 @@ fn a_workspace_deep_in_a_repository_with_every_kind_of_dependency() {
     assert_eq!(second.result()["final_validation"]["recompiled"], serde_json::json!(["demo"]));
     project.write("code/rust/demo/src/lib.rs", library(4) + uses);
     check("code/rust/demo/src", &[]).exits(0).has_verdict("unchanged");
-    check("code/rust/macros", &[]).exits(101).says("-p demo");
+    let from_macros = check("code/rust/macros", &[]).exits(0).result();
+    assert_eq!(from_macros["benchmarks"][0]["target"], "demo/sum");
     check("", &["--manifest-path", "code/rust/Cargo.toml", "-p", "absent"])
         .exits(2)
         .says("no package `absent`");
@@ -129,9 +130,9 @@ fn each_obstacle_names_the_setting_that_removes_it() {
         #[test]\nfn snapshots_are_frozen() { assert_eq!(std::env::var(\"INSTA_UPDATE\").unwrap(), \"no\") }\n";
     project.write("Cargo.toml", format!("{MANIFEST}[features]\nslow = []\n[[bench]]\nname = 'sum'\nrequired-features = ['slow']\n"));
     project
-        .write("src/lib.rs", library(4) + "include!(\"generated.rs\");\n" + tests)
-        .write("src/generated.rs", "")
-        .write(".gitignore", "generated.rs\n")
+        .write("src/lib.rs", library(4) + "include!(\".generated.rs\");\n" + tests)
+        .write("src/.generated.rs", "")
+        .write(".gitignore", ".generated.rs\n")
         .write("out/keep", "")
         .commit();
     let mut job = String::new();
@@ -140,8 +141,8 @@ fn each_obstacle_names_the_setting_that_removes_it() {
         project.write("step.toml", &job).commit().run(&["check"])
     };
     with("").exits(101).says("--features slow");
-    with("features = ['slow']\n").exits(102).says(r#"include = ["src/generated.rs"]"#);
-    with("include = ['src/generated.rs']\n").exits(101).says("sandbox.network = true");
+    with("features = ['slow']\n").exits(102).says(r#"include = ["src/.generated.rs"]"#);
+    with("include = ['src/.generated.rs']\n").exits(101).says("sandbox.network = true");
     with("sandbox.network = true\n").exits(101).says("sandbox.write");
     let granted = with("sandbox.write = ['out']\n").exits(0);
     assert_eq!(granted.result()["final_validation"]["checks"][0]["passed_tests"], 4);
