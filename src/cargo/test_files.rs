@@ -3,17 +3,31 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use cargo_metadata::Package;
 use fs_err as fs;
 use walkdir::{DirEntry, WalkDir};
 
-use super::Project;
+use super::{Companion, Project};
 
-/// A source file with a test function, in one of the project's own packages.
-pub fn file_with_a_test(project: &Project) -> Option<PathBuf> {
-    let own = project.metadata.packages.iter().filter(|package| {
-        package.source.is_none() && project.relative(&package.manifest_path).is_some()
-    });
-    let targets = own.flat_map(|package| &package.targets).filter(|target| target.test);
+/// A source file with a test that the check `argv` should have run. A package without tests is
+/// no fault while the check of another one runs some.
+pub fn file_with_a_test(project: &Project, argv: &[String]) -> Option<PathBuf> {
+    let tested = &project.companions.tested;
+    let package_of = |companion: &Companion| project.package_in(&companion.folder);
+    let covered = match tested.iter().find(|it| argv.contains(&it.arguments[0])) {
+        Some(companion) => first_test_file(package_of(companion).into_iter()),
+        None => first_test_file(project.selected()),
+    };
+    let checked = project.selected().chain(tested.iter().filter_map(package_of));
+    if first_test_file(checked).is_some() {
+        covered
+    } else {
+        first_test_file(project.own_packages())
+    }
+}
+
+fn first_test_file<'a>(packages: impl Iterator<Item = &'a Package>) -> Option<PathBuf> {
+    let targets = packages.flat_map(|package| &package.targets).filter(|target| target.test);
     let folders = BTreeSet::from_iter(targets.filter_map(|target| target.src_path.parent()));
     // A package beneath a source folder is a fixture, or has folders of its own in the list.
     let is_source =

@@ -189,7 +189,7 @@ pub fn missed_tests(
         return None;
     }
     let project = checkout.project.as_ref()?;
-    let file = project.relative(file_with_a_test(project)?)?;
+    let file = project.relative(file_with_a_test(project, &check.argv)?)?;
     Some(anyhow!(
         "the check `{}` ran no test, though {} has some\nhelp: select them with `--workspace`, \
          `-p` or `--features`, or give step.toml `checks` that run them",
