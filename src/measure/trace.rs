@@ -77,16 +77,15 @@ impl Trace {
             self.owed_first = Some(side.other());
             side
         });
-        let mut taken = Sides::<Vec<Sample>>::default();
-        for side in [first, first.other()] {
-            *taken.on_mut(side) = machine.run(side, *iterations.on(side), samples)?;
-        }
-        Ok(taken
-            .baseline
-            .into_iter()
-            .zip(taken.candidate)
-            .map(|(old, new)| Sides::new(old, new))
-            .collect())
+        let mut run = |side| machine.run(side, *iterations.on(side), samples);
+        // The candidate is blamed only for what the baseline gets through.
+        let (baseline, candidate) = if first == Side::Baseline {
+            (run(Side::Baseline)?, run(Side::Candidate)?)
+        } else {
+            let candidate = run(Side::Candidate);
+            (run(Side::Baseline)?, candidate?)
+        };
+        Ok(baseline.into_iter().zip(candidate).map(|(old, new)| Sides::new(old, new)).collect())
     }
 
     fn take_glance(&mut self, machine: &mut dyn Machine, arrival: Sides<Arrival>) -> Result<()> {
