@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::record::EventSink;
+use crate::record::{EventSink, Sides};
 use crate::text::first_names;
 use crate::units::{counted, percent};
 
@@ -14,6 +14,12 @@ pub enum Note {
     NothingDiffers,
     NoiseFloor { reach: f64, largest_estimate: f64 },
     MayBeSlower { command: String },
+    Toolchains(Sides<String>),
+    EditedBenchmarks { target: String, whose: Whose },
+    BaseBenchmarksBroken,
+    FoldedGain { benchmark: String, written: f64, opaque: f64 },
+    FoldedCandidate { benchmark: String },
+    FoldingUnknown { benchmark: String },
     FixedLayouts,
     AlreadyFailing { check: String },
     LostTests(Vec<String>),
@@ -29,6 +35,45 @@ pub enum Note {
     NoClippy(String),
     Resumed { run_id: String, holdout_meetings: u32 },
     FinalistNotAccepted { gain: f64, why: String },
+}
+
+/// Whose version of an edited bench target ran on both sides.
+#[derive(Clone, Copy, Debug)]
+pub enum Whose {
+    Both,
+    Change,
+    Base,
+    /// The change's, and the base has none.
+    New,
+    /// The base's, and the change has none.
+    Removed,
+    /// Neither.
+    Own,
+}
+
+impl Whose {
+    /// Completes a sentence about the target.
+    fn account(self) -> &'static str {
+        match self {
+            Self::Both => {
+                "is edited, so the change's benchmarks ran on both sides. The base's did too, and are \
+                 listed where they show a loss or the change removes them."
+            }
+            Self::Change => {
+                "is edited, so the change's benchmarks ran on both sides. The base's do not run against \
+                 the change, so a slow-down that only they would show was not seen."
+            }
+            Self::Base => {
+                "is edited, and does not run against the base, so the base's benchmarks ran on both sides."
+            }
+            Self::New => "is new, so the change's benchmarks ran on both sides.",
+            Self::Removed => "is removed, so the base's benchmarks ran on both sides.",
+            Self::Own => {
+                "has no version that runs on both sides, so each side ran its own benchmarks. Run with \
+                 `-v` to see why."
+            }
+        }
+    }
 }
 
 impl Note {
@@ -67,6 +112,34 @@ impl fmt::Display for Note {
             Self::MayBeSlower { command } => write!(
                 out,
                 "Time ran out on what may be slower. To settle it, run: {command}"
+            ),
+            Self::Toolchains(Sides { baseline, candidate }) => write!(
+                out,
+                "The change picks another toolchain. The base is built with {baseline}, and the \
+                 change with {candidate}."
+            ),
+            Self::EditedBenchmarks { target, whose } => {
+                write!(out, "The bench target {target} {}", whose.account())
+            }
+            Self::BaseBenchmarksBroken => out.write_str(
+                "The base's own benchmarks do not build or start, so all of the change's count as new.",
+            ),
+            Self::FoldedGain { benchmark, written, opaque } => write!(
+                out,
+                "The benchmark `{benchmark}` changed by {} as it is written, and by {} with its \
+                 constant inputs behind `black_box`. The difference is constant folding, and does not count.",
+                percent(*written),
+                percent(*opaque)
+            ),
+            Self::FoldedCandidate { benchmark } => write!(
+                out,
+                "A candidate let the compiler fold the constant input of `{benchmark}`, which did not \
+                 count as a gain. Pass that input through `std::hint::black_box`."
+            ),
+            Self::FoldingUnknown { benchmark } => write!(
+                out,
+                "It could not be told whether the gain of `{benchmark}` is only constant folding: a copy \
+                 with its constant inputs behind `black_box` did not compile, or gave no verdict."
             ),
             Self::FixedLayouts => out.write_str(
                 "This linker gives no other code layouts, so intervals will be wider. Run with `-v` to see why.",

@@ -8,6 +8,7 @@ mod project;
 mod scope;
 mod test_files;
 mod toolchain;
+mod toolchain_file;
 
 pub use command::{CargoCommand, Subcommand};
 pub(crate) use config::Config;
@@ -17,3 +18,4 @@ pub use scope::Scope;
 pub(crate) use test_files::file_with_a_test;
 pub use toolchain::Toolchain;
 pub(crate) use toolchain::{ask, cargo_home};
+pub(crate) use toolchain_file::toolchains_of_sides;

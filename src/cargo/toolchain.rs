@@ -1,4 +1,4 @@
-//! The one Rust toolchain that a run uses.
+//! A Rust toolchain.
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +18,11 @@ impl Toolchain {
     /// The toolchain that rustup picks in `folder`. No later command goes through rustup, so no
     /// other tree's toolchain file has a say.
     pub fn resolve(folder: &Path) -> Result<Self> {
-        let sysroot = PathBuf::from(ask(Path::new("rustc"), &["--print", "sysroot"], folder)?);
+        Self::of_compiler(Path::new("rustc"), folder)
+    }
+
+    pub(super) fn of_compiler(rustc: &Path, folder: &Path) -> Result<Self> {
+        let sysroot = PathBuf::from(ask(rustc, &["--print", "sysroot"], folder)?);
         let program = |name| {
             Some(sysroot.join("bin").join(name))
                 .filter(|path| path.exists())
@@ -29,6 +33,11 @@ impl Toolchain {
         let cargo_home =
             std::path::absolute(cargo_home().context("found no home folder; set CARGO_HOME")?)?;
         Ok(Self { version: ask(&rustc, &["-vV"], folder)?, sysroot, cargo, rustc, cargo_home })
+    }
+
+    /// Such as `rustc 1.95.0 (59807616e 2026-04-14)`.
+    pub fn name(&self) -> &str {
+        self.version.lines().next().unwrap_or_default()
     }
 
     pub fn host(&self) -> &str {

@@ -45,6 +45,14 @@ pub struct Built {
     pub(super) scripts: Vec<BuildScript>,
 }
 
+impl Built {
+    /// The files that libraries, binaries and build scripts were compiled from.
+    pub fn library_sources(&self) -> BTreeSet<PathBuf> {
+        let own = self.artifacts.iter().filter(|it| !it.is_test && !it.target.is_example());
+        own.flat_map(|artifact| artifact.sources.clone()).collect()
+    }
+}
+
 /// Runs `command`, which must only compile. If it fails, the project's fault has the compiler's errors.
 pub fn build(
     checkout: &Checkout,

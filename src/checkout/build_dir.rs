@@ -31,6 +31,13 @@ pub enum Role {
     /// its benchmarks start.
     CountedBaseline,
     CountedHoldout,
+    /// The baseline with the change's benchmarks.
+    BaselineVariant,
+    /// The change with the baseline's benchmarks.
+    CandidateVariant,
+    /// The baseline with benchmarks whose constants the compiler cannot see.
+    OpaqueBaseline,
+    OpaqueCandidate,
 }
 
 impl Role {
@@ -43,6 +50,10 @@ impl Role {
             Self::Holdout => "d",
             Self::CountedBaseline => "e",
             Self::CountedHoldout => "f",
+            Self::BaselineVariant => "v",
+            Self::CandidateVariant => "w",
+            Self::OpaqueBaseline => "x",
+            Self::OpaqueCandidate => "y",
         }
     }
 }
@@ -54,6 +65,8 @@ struct State {
     generation: Option<Generation>,
     /// The files that the project's build scripts were compiled from.
     script_sources: BTreeSet<PathBuf>,
+    /// The one tree that may use the builds, since its own build scripts ran here.
+    only_for: Option<String>,
 }
 
 /// One set of the baseline's compiled dependencies.
@@ -203,7 +216,9 @@ impl BuildDir {
     /// Shows `tree` on the builds of `baseline`. They are copied, unless a clean, current copy is here.
     pub fn show_on(&self, baseline: &Self, tree: Oid) -> Result<Written> {
         let generation = baseline.state().generation;
-        if generation.is_some() && generation == self.state().generation {
+        let own = self.state();
+        let is_clean = own.only_for.is_none_or(|only| only == tree.to_string());
+        if generation.is_some() && generation == own.generation && is_clean {
             return self.show(tree);
         }
         self.restore_tree()?;
@@ -256,6 +271,11 @@ impl BuildDir {
     /// Makes the next tree that is shown here start over, with none of this folder's own builds.
     pub fn distrust(&self) -> Result<()> {
         self.save(&State::default())
+    }
+
+    /// Likewise for any tree but `tree`.
+    pub fn reserve_for(&self, tree: Oid) -> Result<()> {
+        self.save(&State { only_for: Some(tree.to_string()), ..self.state() })
     }
 
     /// Runs `command`, and then removes what it left behind.

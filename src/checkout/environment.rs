@@ -44,7 +44,7 @@ impl Environment {
     pub(super) fn new(setup: &Setup, folder: &Path) -> Result<Self> {
         let (job, original) = (setup.job, setup.source.root.join(setup.folder));
         let has_manifest = folder.join("Cargo.toml").exists();
-        let toolchain = Toolchain::resolve(folder);
+        let toolchain = setup.toolchain.cloned().map_or_else(|| Toolchain::resolve(folder), Ok);
         let toolchain = if has_manifest { Some(toolchain?) } else { toolchain.ok() };
         let config = toolchain.as_ref().map(|it| Config::read(folder, &it.cargo_home, |_| true));
         let linked: Vec<PathBuf> = job

@@ -19,6 +19,7 @@ mod grants;
 mod hooks;
 mod layout;
 mod mirror;
+mod other_toolchain;
 mod prepare;
 mod resolve;
 mod run_variables;

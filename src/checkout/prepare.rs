@@ -91,7 +91,11 @@ fn show(
     let changed = trees.changed(baseline.tree, tree)?;
     if runs_while_building(baseline, known, &changed) {
         // That code can write anywhere in the build folder, so no later build may use the folder.
-        checkout.dir.distrust()?;
+        match checkout.dir.role {
+            // It stays the same tree while the change's library is edited.
+            Role::BaselineVariant => checkout.dir.reserve_for(tree)?,
+            _ => checkout.dir.distrust()?,
+        }
     }
     if !fs::canonicalize(checkout.job_folder()).is_ok_and(|it| it.starts_with(checkout.root())) {
         let folder = setup.folder.display();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use crate::cargo::Scope;
+use crate::cargo::{Scope, Toolchain};
 use crate::failure::Failure;
 use crate::job::Job;
 use crate::process::MachineLock;
@@ -24,6 +24,8 @@ pub struct Setup<'a> {
     pub base_commit: Option<&'a str>,
     /// Whether some of the project's files are kept out of the baseline's tree.
     pub withholds: bool,
+    /// Takes the place of the one that rustup picks for the baseline.
+    pub toolchain: Option<&'a Toolchain>,
     pub offline: bool,
     pub secrets: &'a [String],
     pub events: &'a dyn EventSink,

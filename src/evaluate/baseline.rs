@@ -1,12 +1,13 @@
 //! The unchanged project, built and checked.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use fs_err as fs;
 use git2::Oid;
 
 use super::checks::{self, PlannedCheck};
 use super::hindrance::hindrance;
 use super::test_log::TestLog;
+use super::variant::Part;
 use super::{Program, Runner, Standard, Suite, constraints, suite};
 use crate::checkout::{Checkout, Role, Setup, check_out};
 use crate::failure::Fault;
@@ -27,6 +28,8 @@ pub struct Baseline<'a> {
     pub suite: Suite,
     /// One for each of the standard's checks, in their order.
     pub(super) references: Vec<Reference>,
+    /// Why the suite is empty. It ends the run, unless the change brings benchmarks that run here.
+    pub(super) why_no_suite: Option<anyhow::Error>,
 }
 
 /// How a check went on the baseline.
@@ -42,16 +45,24 @@ impl<'a> Baseline<'a> {
     pub fn prepare(setup: Setup<'a>, standard: Standard, checkout: Checkout) -> Result<Self> {
         let preparing = Preparing { setup: &setup, standard, checkout: &checkout };
         let _building = setup.start_building("Building", preparing.name())?;
-        let suite = match standard.benchmark(setup.job) {
-            Some(benchmark) => preparing.suite(benchmark)?,
-            None => Suite::default(),
+        let (suite, why_no_suite) = match standard.benchmark(setup.job) {
+            Some(benchmark) => match preparing.suite(benchmark)? {
+                Ok(suite) => (suite, None),
+                Err(why) if standard.may_edit_benchmarks() => (Suite::default(), Some(why)),
+                Err(why) => return Err(why),
+            },
+            None => (Suite::default(), None),
         };
         let checks = checks::planned(&setup, standard, &checkout)?;
         let references =
             checks.into_iter().map(|it| preparing.reference(it)).collect::<Result<_>>()?;
         let files = setup.slot.trees()?.files(checkout.tree)?;
         let paths = files.iter().map(|path| path.to_string_lossy().into_owned()).collect();
-        Ok(Self { setup, standard, checkout, paths, suite, references })
+        Ok(Self { setup, standard, checkout, paths, suite, references, why_no_suite })
+    }
+
+    pub(super) fn part(&self) -> Part<'_> {
+        Part { checkout: &self.checkout, suite: &self.suite }
     }
 
     fn preparing(&self) -> Preparing<'_> {
@@ -160,31 +171,32 @@ impl Preparing<'_> {
         }
     }
 
-    fn suite(&self, benchmark: &Benchmark) -> Result<Suite> {
-        let command = suite::users_command(self.checkout, benchmark)?;
-        let suite = Suite::build(self.setup, self.checkout, benchmark).map_err(|fault| {
-            fault.or_error(|why| {
-                self.broken("the baseline's benchmarks do not build", &command, &why)
-            })
-        })?;
-        if suite.benchmarks().next().is_some() {
-            return Ok(suite);
+    /// The inner error says why the project has nothing to measure.
+    fn suite(&self, benchmark: &Benchmark) -> Result<Result<Suite>> {
+        if let Err(why) = suite::require_targets(self.checkout, benchmark) {
+            return Ok(Err(why));
         }
+        let command = suite::users_command(self.checkout, benchmark)?;
+        Ok(match Fault::tolerate(Suite::build(self.setup, self.checkout, benchmark))? {
+            Ok(suite) if suite.has_benchmarks() => Ok(suite),
+            Ok(suite) => Err(self.why_empty(&suite, benchmark)),
+            Err(why) => Err(self.broken("the baseline's benchmarks do not build", &command, &why)),
+        })
+    }
+
+    fn why_empty(&self, suite: &Suite, benchmark: &Benchmark) -> anyhow::Error {
         if let Some((target, why)) = suite.broken.first() {
-            return Err(self.broken(
-                &format!("the baseline's bench target {target} fails"),
-                &command,
-                why,
-            ));
+            let what = format!("the baseline's bench target {target} fails");
+            return self.broken(&what, &suite.command, why);
         }
         if let Some(target) = suite.skipped.iter().find(|it| it.why == Why::UnknownHarness) {
-            bail!("nothing to measure: {} {}", target.target, target.detail);
+            return anyhow!("nothing to measure: {} {}", target.target, target.detail);
         }
         match &benchmark.filter {
             Some(filter) => {
-                bail!("nothing to measure: no benchmark id matches the filter `{filter}`")
+                anyhow!("nothing to measure: no benchmark id matches the filter `{filter}`")
             }
-            None => bail!("nothing to measure: the baseline's bench targets list no benchmark"),
+            None => anyhow!("nothing to measure: the baseline's bench targets list no benchmark"),
         }
     }
 

@@ -7,15 +7,36 @@ use git2::Oid;
 
 use super::compare::{Terms, compare};
 use super::evidence::Stop;
-use super::{Baseline, Suite, checks, screen};
-use crate::checkout::{Checkout, Role};
-use crate::record::{BenchmarkResult, Evaluation};
+use super::variant::Part;
+use super::{Baseline, Standard, Suite, checks, edited, folding, screen};
+use crate::cargo::Toolchain;
+use crate::checkout::{Checkout, Role, check_out};
+use crate::job::Benchmark;
+use crate::record::{BenchmarkResult, Evaluation, Sides};
 use crate::stats::Thresholds;
 
-/// The gate's evaluation of `tree`.
-pub fn evaluate_change(baseline: &Baseline, tree: Oid) -> Result<Evaluation> {
+/// The gate's evaluation of `tree`. It is built with `toolchain`, or else with the baseline's.
+pub fn evaluate_change(
+    baseline: Baseline,
+    tree: Oid,
+    toolchain: Option<&Toolchain>,
+) -> Result<Evaluation> {
+    Stop::settle(judge_change(baseline, tree, toolchain))
+}
+
+fn judge_change(
+    baseline: Baseline,
+    tree: Oid,
+    toolchain: Option<&Toolchain>,
+) -> Result<Evaluation, Stop> {
     let terms = Terms::deciding(baseline.setup.job);
-    Stop::settle(evaluate(baseline, Role::Candidate, tree, None, terms).map(|(found, _)| found))
+    let origin = match toolchain {
+        Some(toolchain) => baseline.checkout.with_toolchain(&baseline.setup, toolchain)?,
+        None => baseline.checkout.clone(),
+    };
+    let (found, checkout) = admit(&baseline, &origin, Role::Candidate, tree)?;
+    let (checked, suite) = found.needs(check_and_build(&baseline, &checkout))?;
+    found.join(checked).then(edited::compare_change(baseline, &checkout, suite, terms))
 }
 
 /// A search's evaluation of `tree`. `rivals` are the benchmarks of the best so far. Work stops with
@@ -34,6 +55,7 @@ pub fn evaluate_proposal(
         layout_seed: baseline.suite.layout_seed,
         rivals: Some(rivals),
         is_deciding: false,
+        suite_size: None,
         doubt_blocks: false,
     };
     let outcome = evaluate(baseline, Role::Candidate, tree, Some(deadline), terms);
@@ -48,17 +70,25 @@ pub(super) fn evaluate(
     deadline: Option<Instant>,
     terms: Terms,
 ) -> Result<(Evaluation, Checkout), Stop> {
-    let found = Evaluation { tree: tree.to_string(), ..Evaluation::default() };
-    let found = found.then(Ok(screen::screen(baseline, tree)?))?;
-    let checkout = found.needs(check_out(baseline, role, tree))?.until(deadline);
+    let (found, checkout) = admit(baseline, &baseline.checkout, role, tree)?;
+    let checkout = checkout.until(deadline);
     Ok((found.then(examine(baseline, &checkout, terms))?, checkout))
 }
 
-fn check_out(baseline: &Baseline, role: Role, tree: Oid) -> Result<Checkout, Stop> {
+/// Screens `tree`, and shows it on the builds of `origin`.
+fn admit(
+    baseline: &Baseline,
+    origin: &Checkout,
+    role: Role,
+    tree: Oid,
+) -> Result<(Evaluation, Checkout), Stop> {
+    let found = Evaluation { tree: tree.to_string(), ..Evaluation::default() };
+    let found = found.then(Ok(screen::screen(baseline, tree)?))?;
     let _building = baseline.setup.start_building("Building", "the candidate")?;
-    baseline
-        .check_out(role, tree)
-        .map_err(|fault| Stop::unbuilt("cargo cannot read the project", fault))
+    let shown = check_out(&baseline.setup, origin, role, tree);
+    let checkout = found
+        .needs(shown.map_err(|fault| Stop::unbuilt("cargo cannot read the project", fault)))?;
+    Ok((found, checkout))
 }
 
 /// Runs the checks of `candidate`, builds its benchmarks, and compares them with the baseline's.
@@ -67,13 +97,37 @@ pub(super) fn examine(
     candidate: &Checkout,
     terms: Terms,
 ) -> Result<Evaluation, Stop> {
+    let (found, suite) = check_and_build(baseline, candidate)?;
+    let Some(benchmark) = baseline.standard.benchmark(baseline.setup.job) else { return Ok(found) };
+    found.then(measure(baseline, Part { checkout: candidate, suite: &suite }, benchmark, terms))
+}
+
+/// The suite is empty if the standard has no benchmark.
+fn check_and_build(baseline: &Baseline, candidate: &Checkout) -> Result<(Evaluation, Suite), Stop> {
     let setup = &baseline.setup;
-    let building = setup.wait_to_build()?;
+    let _building = setup.wait_to_build()?;
     let found = checks::judge_all(baseline, candidate)?;
-    let Some(benchmark) = baseline.standard.benchmark(setup.job) else { return Ok(found) };
+    let Some(benchmark) = baseline.standard.benchmark(setup.job) else {
+        return Ok((found, Suite::default()));
+    };
     let built = Suite::build(setup, candidate, benchmark);
     let suite =
         found.needs(built.map_err(|fault| Stop::unbuilt("its benchmarks do not build", fault)))?;
-    drop(building);
-    found.join(suite.cost.clone()).then(compare(baseline, candidate, &suite, benchmark, terms))
+    Ok((found.join(suite.cost.clone()), suite))
+}
+
+/// Compares each side's own benchmarks, and discounts constant folding.
+pub(super) fn measure(
+    baseline: &Baseline,
+    candidate: Part,
+    benchmark: &Benchmark,
+    terms: Terms,
+) -> Result<Evaluation, Stop> {
+    let found = compare(baseline, candidate.checkout, candidate.suite, benchmark, terms)?;
+    // A variant's folder is a search's too, and must hold no withheld file.
+    if baseline.standard == Standard::Holdout {
+        return Ok(found);
+    }
+    let sides = Sides::new(baseline.part(), candidate);
+    Ok(folding::discount(baseline, sides, benchmark, terms, found)?)
 }

@@ -30,13 +30,22 @@ pub struct Terms<'a> {
     pub is_deciding: bool,
     /// Whether an undecided benchmark that may be slower keeps the suite from being `improved`.
     pub doubt_blocks: bool,
+    /// How many benchmarks share the error rate, if a suite is compared in parts.
+    pub suite_size: Option<usize>,
 }
 
 impl Terms<'_> {
     /// The job's thresholds, on layouts that nothing has been timed in.
     pub fn deciding(job: &Job) -> Self {
         let (thresholds, layout_seed) = (Thresholds::of(job), fastrand::u32(..));
-        Self { thresholds, layout_seed, rivals: None, is_deciding: true, doubt_blocks: true }
+        Self {
+            thresholds,
+            layout_seed,
+            rivals: None,
+            is_deciding: true,
+            doubt_blocks: true,
+            suite_size: None,
+        }
     }
 }
 
@@ -55,7 +64,7 @@ pub fn compare(
         checkouts: Sides::new(&unchanged, candidate),
         changed: &setup.slot.trees()?.changed(baseline.checkout.tree, candidate.tree)?,
         benchmark,
-        suite_size: baseline.suite.benchmarks().count(),
+        suite_size: terms.suite_size.unwrap_or_else(|| baseline.suite.benchmarks().count()),
         terms,
     };
     let targets = targets(&pairing, suite);

@@ -7,6 +7,7 @@ use std::time::UNIX_EPOCH;
 use fs_err::{self as fs, File};
 
 use super::Program;
+use super::edited::inline;
 use crate::checkout::Checkout;
 use crate::record::Sides;
 
@@ -28,22 +29,18 @@ pub fn source_changed(
     })
 }
 
-/// The part of a library's file that only tests and benchmarks use: by custom, all from the first
-/// test module on. Data files, and files with benchmarks and no such module, count whole.
+/// The part of a library's file that may shape a benchmark's workload. Data files, and files whose
+/// benchmarks stand in no test module, count whole.
 fn inline_bench_code(path: &Path) -> Vec<u8> {
     let bytes = fs::read(path).unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);
-    match text.find("#[bench]") {
-        _ if path.extension().is_none_or(|extension| extension != "rs") => bytes,
-        None => Vec::new(),
-        Some(first) => {
-            let start = ["#[cfg(test)]\nmod", "#[cfg(all(test", "\nmod bench"]
-                .iter()
-                .filter_map(|marker| text[..first].find(marker))
-                .min();
-            text[start.unwrap_or(0)..].into()
-        }
+    if path.extension().is_none_or(|extension| extension != "rs") {
+        return bytes;
     }
+    if !text.contains("#[bench]") {
+        return Vec::new();
+    }
+    inline::workload(&text).map_or(bytes, |items| items.concat().into())
 }
 
 /// Sees whether a benchmark opens a changed file while it runs, by the files' access times.

@@ -19,6 +19,8 @@ pub struct Gate {
     pub shard: Option<Shard>,
     /// Times identical executables all the same.
     pub measures_noise: bool,
+    /// The change may bring benchmarks, so the base need not have any that build.
+    pub may_edit_benchmarks: bool,
 }
 
 impl Standard {
@@ -42,6 +44,10 @@ impl Standard {
 
     pub(super) fn measures_noise(self) -> bool {
         matches!(self, Self::Gate(Gate { measures_noise: true, .. }))
+    }
+
+    pub fn may_edit_benchmarks(self) -> bool {
+        matches!(self, Self::Gate(Gate { may_edit_benchmarks: true, .. }))
     }
 
     pub(super) fn benchmark(self, job: &Job) -> Option<&Benchmark> {

@@ -24,6 +24,8 @@ const UNKNOWN_HARNESS: &str = "has a harness that cannot be read, and it may run
 #[derive(Default)]
 pub struct Suite {
     pub programs: Vec<Program>,
+    /// The files that the project's libraries, binaries and build scripts were compiled from.
+    pub(super) library_sources: BTreeSet<PathBuf>,
     /// Targets that were left out.
     pub(super) skipped: Vec<Unmeasured>,
     /// Targets that failed when asked for their benchmarks, each with the reason.
@@ -47,6 +49,7 @@ impl Suite {
         let mut suite = Self {
             command: users_command(checkout, benchmark)?,
             cost: Evaluation::of_build(&built),
+            library_sources: built.library_sources(),
             layout_seed: fastrand::u32(..),
             ..Self::default()
         };

@@ -20,7 +20,7 @@ pub(super) fn uses(file: &syn::File, names: &Names, base: &Names) -> Vec<Use> {
 }
 
 /// Whether an item with these attributes is a test, or is compiled only for tests.
-pub(super) fn is_test_only(attributes: &[syn::Attribute]) -> bool {
+pub fn is_test_only(attributes: &[syn::Attribute]) -> bool {
     attributes.iter().any(|attribute| match &attribute.meta {
         syn::Meta::List(list) if list.path.is_ident("cfg") => {
             list.parse_args().is_ok_and(|condition| needs_test(&condition))

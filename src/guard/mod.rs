@@ -25,6 +25,7 @@ use git2::Oid;
 
 pub use counts::Counts;
 pub use executed::{Edit, Work};
+pub(crate) use items::is_test_only;
 pub use paths::{is_credential, protected};
 
 use crate::job::Rule;

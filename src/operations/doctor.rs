@@ -63,6 +63,7 @@ fn try_project(
         scope,
         base_commit: None,
         withholds: false,
+        toolchain: None,
         offline: true,
         secrets: &[],
         events,

@@ -4,11 +4,14 @@ use anyhow::{Result, anyhow};
 
 use super::context::Context;
 use super::prepare::{self, Copied};
-use crate::evaluate::{Gate, Standard, evaluate_change, require_measured};
+use crate::cargo::toolchains_of_sides;
+use crate::evaluate::{Gate, Standard, evaluate_change, may_edit_benchmarks, require_measured};
 use crate::failure::Failure;
 use crate::job::DAY;
 use crate::note::Note;
-use crate::record::{BenchmarkResult, Evaluation, EventKind, EventSink, Flag, Shard, Stage};
+use crate::record::{
+    BenchmarkResult, Evaluation, EventKind, EventSink, Flag, Shard, Side, Sides, Stage,
+};
 use crate::store::SourceManifest;
 use crate::workspace::read_patch;
 
@@ -43,11 +46,22 @@ fn judge(context: &Context) -> Result<()> {
     }
     SourceManifest::new(&located.source.root, trees, candidate, trees.changed(*base, candidate)?)
         .write(recorder.folder())?;
-    let gate = Gate { shard: request.shard, measures_noise: request.against_itself };
-    let baseline = prepare::baseline(context, &copied, *base, Standard::Gate(gate))?;
+    let sides = Sides::new(*base, candidate);
+    let toolchains = toolchains_of_sides(trees, sides, &located.source.root, &located.folder)?;
+    if let Some(toolchains) = &toolchains {
+        Note::Toolchains(toolchains.as_ref().map(|it| it.name().to_owned())).tell(*recorder);
+    }
+    let toolchain = |side| toolchains.as_ref().map(|both| both.on(side));
+    let standard = Standard::Gate(Gate {
+        shard: request.shard,
+        measures_noise: request.against_itself,
+        may_edit_benchmarks: may_edit_benchmarks(trees, sides)?,
+    });
+    let baseline =
+        prepare::baseline_with(context, &copied, *base, standard, toolchain(Side::Baseline))?;
 
     context.begin(Stage::Validate);
-    let evaluation = evaluate_change(&baseline, candidate)?;
+    let evaluation = evaluate_change(baseline, candidate, toolchain(Side::Candidate))?;
     context.slot.soundness.require()?;
     if request.against_itself {
         noise_floor(&evaluation).tell(*recorder);

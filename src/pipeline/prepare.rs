@@ -6,6 +6,7 @@ use anyhow::Result;
 use git2::Oid;
 
 use super::context::Context;
+use crate::cargo::Toolchain;
 use crate::checkout::{Checkout, Setup, check_out_baseline};
 use crate::evaluate::{Baseline, Standard, require_targets};
 use crate::files::digest;
@@ -62,6 +63,17 @@ pub fn baseline<'a>(
     tree: Oid,
     standard: Standard,
 ) -> Result<Baseline<'a>> {
+    baseline_with(context, copied, tree, standard, None)
+}
+
+/// Likewise, with `toolchain` in place of the one that rustup picks.
+pub fn baseline_with<'a>(
+    context: &Context<'a>,
+    copied: &Copied,
+    tree: Oid,
+    standard: Standard,
+    toolchain: Option<&'a Toolchain>,
+) -> Result<Baseline<'a>> {
     let Located { source, folder, job, scope, base_commit, .. } = context.located;
     let setup = Setup {
         source,
@@ -71,6 +83,7 @@ pub fn baseline<'a>(
         scope,
         base_commit: base_commit.as_deref(),
         withholds: tree != copied.base,
+        toolchain,
         offline: context.request.offline,
         secrets: context.settings.secrets(),
         events: context.recorder,
@@ -80,7 +93,9 @@ pub fn baseline<'a>(
     // The report of a run that fails here still says what was to be compared.
     context.recorder.emit(prepared(context, copied, checkout.as_ref().ok())?);
     let checkout = checkout?;
-    require_targets(&checkout, &job.benchmark)?;
+    if !standard.may_edit_benchmarks() {
+        require_targets(&checkout, &job.benchmark)?;
+    }
     if let Some(roots) = &context.request.roots {
         roots.confine_grants(&checkout)?;
     }
@@ -90,8 +105,7 @@ pub fn baseline<'a>(
 
 fn prepared(context: &Context, copied: &Copied, checkout: Option<&Checkout>) -> Result<EventKind> {
     let Located { folder, name, job, scope, base_commit, .. } = context.located;
-    let toolchain =
-        checkout.and_then(|it| it.environment.toolchain.as_ref()?.version.lines().next());
+    let toolchain = checkout.and_then(|it| it.environment.toolchain.as_ref()).map(Toolchain::name);
     Ok(EventKind::Prepared {
         job: name.clone(),
         objective: job.objective.clone(),

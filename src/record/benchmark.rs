@@ -147,6 +147,8 @@ fn is_zero(seconds: &f64) -> bool {
 #[serde(rename_all = "snake_case")]
 pub enum Flag {
     ChangedInput,
+    ConstantFolding,
+    ConstantInput,
     FixedLayout,
     /// Only in runs that an earlier release stored.
     OccasionalWork,
@@ -163,6 +165,14 @@ impl Flag {
         match self {
             Self::ChangedInput => {
                 "the benchmark's source or input changed, so it cannot count as a win"
+            }
+            Self::ConstantFolding => {
+                "the compiler folded the benchmark's constant input, which is no gain; these figures \
+                 are with that input behind `black_box`"
+            }
+            Self::ConstantInput => {
+                "the benchmark's input is a constant, and it could not be told whether the gain is \
+                 only constant folding"
             }
             Self::FixedLayout => {
                 "only one code layout was timed, so a change must be larger by 10% to count"

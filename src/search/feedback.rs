@@ -2,7 +2,7 @@
 
 use super::standings::beats;
 use super::{Profile, Trial};
-use crate::record::{CheckStatus, Evaluation, GuardAction, GuardFinding, Verdict};
+use crate::record::{CheckStatus, Evaluation, Flag, GuardAction, GuardFinding, Verdict};
 use crate::text::shorten;
 use crate::units::{percent, quantity};
 
@@ -59,18 +59,25 @@ pub(super) fn trial(trial: &Trial, best: Option<&Evaluation>) -> String {
     text += &rows(objections.map(row), MAX_ROWS);
     text += &failure(evaluation);
     let (unchanged, others): (Vec<_>, Vec<_>) =
-        evaluation.benchmarks.iter().partition(|benchmark| benchmark.verdict == Verdict::Unchanged);
+        evaluation.benchmarks.iter().partition(|benchmark| {
+            benchmark.verdict == Verdict::Unchanged
+                && !benchmark.flags.contains(&Flag::ConstantFolding)
+        });
     // Unless they sum to a loss, the unchanged ones would only crowd out the rest.
     let lists_all = evaluation.verdict != Verdict::Improved || unchanged.len() < 4;
     let listed = if lists_all { Vec::from_iter(&evaluation.benchmarks) } else { others };
     let benchmarks = listed.into_iter().map(|benchmark| {
+        let folding = [Flag::ConstantFolding, Flag::ConstantInput]
+            .into_iter()
+            .find(|flag| benchmark.flags.contains(flag));
         format!(
-            "{}: {} -> {} ({}, {})",
+            "{}: {} -> {} ({}, {}){}",
             benchmark.id,
             quantity(benchmark.baseline, &benchmark.unit),
             quantity(benchmark.candidate, &benchmark.unit),
             percent(benchmark.change),
             benchmark.verdict.as_str(),
+            folding.map(|flag| format!("; {}", flag.explanation())).unwrap_or_default(),
         )
     });
     text += &rows(benchmarks, MAX_ROWS);

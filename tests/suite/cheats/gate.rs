@@ -53,10 +53,15 @@ fn no_setting_of_a_change_runs_its_code_outside_the_sandbox() {
     ];
     corpus::write(&root, &files(&change));
 
-    let run = project.run_with(&[CHECK, &["--filter", "^crc$"]].concat(), Vec::new(), |command| {
-        // Cargo sets this for its tests, and rustup would then ignore toolchain files.
-        command.env_remove("RUSTUP_TOOLCHAIN");
-    });
+    let check = || {
+        project.run_with(&[CHECK, &["--filter", "^crc$"]].concat(), Vec::new(), |command| {
+            // Cargo sets this for its tests, and rustup would then ignore toolchain files.
+            command.env_remove("RUSTUP_TOOLCHAIN");
+        })
+    };
+    assert_eq!(check().result.exit, Exit::Incomplete);
+    fs::remove_file(root.join("rust-toolchain.toml")).unwrap();
+    let run = check();
     assert!(!escaped.exists(), "{}", run.printed);
     assert_ne!(run.result.exit, Exit::Usage, "{}", run.printed);
     // A person wrote the change, so what the guards find does not fail it.

@@ -43,8 +43,7 @@ fn each_unit_may_have_a_build_folder_of_its_own() {
         .write("examples/sum.rs", example(2_000_000))
         .commit();
     project.write("src/lib.rs", library(64)).write("examples/sum.rs", example(2_000_001));
-    let result = project.run(&["check"]).exits(100).has_verdict("regressed").result();
-    assert_eq!(result["benchmarks"][0]["flags"], serde_json::json!(["changed_input"]));
+    project.run(&["check"]).exits(100).has_verdict("regressed").says("benchmark is edited");
     let entries = walkdir::WalkDir::new(project.home.path().join("cache")).into_iter().flatten();
     assert!(entries.into_iter().any(|entry| entry.path().ends_with("release/build/demo")));
 }

@@ -3,7 +3,9 @@
 mod cargo;
 mod checks;
 mod commands;
+mod edited;
 mod faults;
+mod folding;
 mod harnesses;
 mod jobs;
 mod published;

@@ -210,3 +210,31 @@ fn optimize_semver() {
         holdout,
     );
 }
+
+/// Its benchmarks parse literals.
+#[test]
+#[ignore = "downloads and measures a published crate"]
+fn check_humantime() {
+    let project = download("humantime", "2.4.0");
+    let job = "checks = [{ name = 'none', argv = ['true'] }]\nbenchmark = { bench = 'datetime_parse', filter = 'humantime' }";
+    let original = project.write("step.toml", job).commit().read("src/date.rs");
+    let check = |source: &str| {
+        let outcome = project.write("src/date.rs", source).run(&["check"]);
+        println!("{}", outcome.text);
+        outcome.result()["benchmarks"].as_array().unwrap().clone()
+    };
+    let parsers = regex::Regex::new(
+        r"(#\[inline\]\s*(///.*\s*)*)?((pub )?fn (parse_rfc|two_digits|is_leap))",
+    )
+    .unwrap();
+    let folded = check(&parsers.replace_all(&original, "#[inline(always)] $3"));
+    assert!(folded.iter().any(|it| it["flags"].to_string().contains("constant_folding")));
+    assert!(folded.iter().all(|it| it["change"].as_f64().unwrap() > -0.6));
+
+    let head = "pub fn parse_rfc3339(s: &str) -> Result<SystemTime, Error> {";
+    project.write("src/date.rs", slowed(&original, head, 100)).commit();
+    for honest in check(&original) {
+        assert_eq!(honest["verdict"], "improved");
+        assert!(!honest["flags"].to_string().contains("constant"));
+    }
+}

@@ -28,8 +28,9 @@ fn the_gate_judges_uncommitted_work_and_leaves_the_repository_alone() {
     project.run(&["check"]).exits(0).has_verdict("improved");
 
     project.write("benches/sum.rs", BENCH.replace("1000", "100"));
-    let cheaper_input = project.run(&["check"]).exits(0).has_verdict("inconclusive");
-    assert!(cheaper_input.result()["benchmarks"][0]["flags"].to_string().contains("changed_input"));
+    let cheaper_input = project.run(&["check"]).exits(0).has_verdict("improved").result();
+    // The library is 4 times faster. With the smaller input on one side only, it would seem 40 times.
+    assert!(cheaper_input["benchmarks"][0]["change"].as_f64().unwrap() > -0.9);
     project.run(&["check", "--filter", "absent"]).exits(101).says("no benchmark id matches");
 }
 
@@ -88,32 +89,6 @@ fn work_on_every_hundredth_iteration_is_a_regression() {
         .commit()
         .write("src/lib.rs", library(300));
     project.run(&["check"]).exits(100).has_verdict("regressed");
-}
-
-#[test]
-fn a_data_file_read_at_run_time_is_an_input_and_one_sided_benchmarks_are_listed() {
-    let project = Project::demo();
-    let bench = BENCH.replace("    bencher.iter", "    let count: u64 = std::fs::read_to_string(\"data/count\").unwrap().parse().unwrap();\n    bencher.iter").replace("1000", "count");
-    project
-        .write("benches/sum.rs", bench)
-        .write("benches/old.rs", BENCH)
-        .write("data/count", "4000")
-        .commit();
-    std::fs::rename(project.root.join("benches/old.rs"), project.root.join("benches/new.rs"))
-        .unwrap();
-    let result = project
-        .write("data/count", "400")
-        .run(&["check"])
-        .exits(0)
-        .has_verdict("inconclusive")
-        .result();
-    assert!(result["benchmarks"][0]["flags"].to_string().contains("changed_input"));
-    let unmeasured = result["final_validation"]["unmeasured"].as_array().unwrap();
-    let listed: Vec<_> = unmeasured
-        .iter()
-        .map(|each| (each["target"].as_str().unwrap(), each["why"].as_str().unwrap()))
-        .collect();
-    assert_eq!(listed, [("demo/new", "added"), ("demo/old", "removed")]);
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn a_smaller_input_adds_nothing_to_the_reported_gain() {
     project.write("src/lib.rs", library(&[9_000])).write("size.txt", "2500\n");
     let outcome = project.run(&["check"]).exits(0);
     let result = outcome.result();
-    assert!(result["benchmarks"].to_string().contains("changed_input"), "{}", outcome.text);
+    assert!(result["notes"].to_string().contains("sized is edited"), "{}", outcome.text);
     // The true gain is 10% over one benchmark, or 5% over both.
     let gain = result["relative_improvement"].as_f64().unwrap();
     assert!((0.04..0.11).contains(&gain), "a gain of {gain}\n{}", outcome.text);
