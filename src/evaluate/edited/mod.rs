@@ -26,7 +26,7 @@ use super::{Baseline, Suite, folding};
 use crate::checkout::{Checkout, Role};
 use crate::failure::Failure;
 use crate::note::{Note, Whose};
-use crate::record::{BenchmarkResult, Evaluation, Exit, Sides, Unmeasured, Verdict, Why};
+use crate::record::{BenchmarkResult, Evaluation, Exit, Flag, Sides, Unmeasured, Verdict, Why};
 
 /// Ends the target's name in a row for the base's version of a benchmark that the change also has.
 const BASE_VERSION: &str = " (base's version)";
@@ -98,6 +98,10 @@ fn variant(origin: &Baseline, side: &Checkout, role: Role, tree: Oid) -> Result<
     let is_faithful =
         manifest::library_dependencies(before).is_subset(&manifest::library_dependencies(after));
     Ok(is_faithful.then_some(variant))
+}
+
+fn may_be_a_loss(result: &BenchmarkResult) -> bool {
+    result.verdict == Verdict::Regressed || result.flags.contains(&Flag::MayBeSlower)
 }
 
 fn why_nothing_ran(unmeasured: &[Unmeasured]) -> anyhow::Error {
@@ -187,16 +191,12 @@ impl Swapped<'_> {
         let (change, benchmark) = (Part { checkout, suite: &suite }, &base.setup.job.benchmark);
         let terms = Terms { is_deciding: false, ..self.terms };
         let mut found = base.compare_with(change, benchmark, terms)?;
-        found.benchmarks.retain(|it| !is_covered(&it.id) || self.may_be_a_loss(it));
+        found.benchmarks.retain(|it| !is_covered(&it.id) || may_be_a_loss(it));
         for repeated in found.benchmarks.iter_mut().filter(|it| is_covered(&it.id)) {
             repeated.target.push_str(BASE_VERSION);
         }
         let sides = Sides::new(base.part(), change);
         folding::discount(self.origin, sides, benchmark, self.terms, found).map(Some)
-    }
-
-    fn may_be_a_loss(&self, result: &BenchmarkResult) -> bool {
-        result.verdict != Verdict::Unchanged && -result.gain() >= self.terms.thresholds.regression
     }
 
     /// Builds `target` in `variant`, if the side that it came from has benchmarks in its `own`.

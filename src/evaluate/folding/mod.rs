@@ -128,6 +128,7 @@ fn judge(win: &BenchmarkResult, opaque: Option<&BenchmarkResult>) -> BenchmarkRe
             // The project's own benchmark shows no loss, and its constant may be every caller's too.
             if rest.verdict == Verdict::Regressed {
                 rest.verdict = Verdict::Inconclusive;
+                rest.flags.push(Flag::MayBeSlower);
             }
             rest
         }
@@ -188,7 +189,8 @@ mod tests {
         {
             let judged = judge(&win, Some(&measured(20.0, candidate, 0.01)));
             assert_eq!((judged.candidate, judged.verdict), (candidate, verdict));
-            assert_eq!(judged.flags, [Flag::ConstantFolding]);
+            assert_eq!(judged.flags[0], Flag::ConstantFolding);
+            assert_eq!(judged.flags.contains(&Flag::MayBeSlower), candidate > 20.0);
         }
     }
 
