@@ -62,10 +62,11 @@ pub type Listener<'a> = &'a mut dyn FnMut(&str, Result<Measured, Failed>) -> Con
 impl Pairing<'_> {
     pub fn measure(&self, target: &Target, listener: Listener) -> Result<()> {
         let Sides { baseline, candidate } = target.programs;
+        // It reads the changed files, so it must come before they are watched.
+        let source_changed = inputs::source_changed(self.changed, target.programs, self.checkouts);
         let watch = ReadWatch::start(self.changed, self.checkouts);
         // An interpreter reads the code under test, so for it a read says nothing.
         let reads_change = || baseline.executable.is_some() && watch.saw_a_read();
-        let source_changed = inputs::source_changed(self.changed, target.programs, self.checkouts);
         let mut report = |benchmark: usize, outcome: Result<Measured, Failed>| {
             let flag = |measured| {
                 if source_changed || reads_change() {
