@@ -16,8 +16,9 @@ use crate::record::{BenchmarkResult, Evaluation, Sides};
 use crate::stats::Thresholds;
 
 /// The gate's evaluation of `tree`. It is built with `toolchain`, or else with the baseline's.
+/// It may use up the baseline's suite.
 pub fn evaluate_change(
-    baseline: Baseline,
+    baseline: &mut Baseline,
     tree: Oid,
     toolchain: Option<&Toolchain>,
 ) -> Result<Evaluation> {
@@ -25,7 +26,7 @@ pub fn evaluate_change(
 }
 
 fn judge_change(
-    baseline: Baseline,
+    baseline: &mut Baseline,
     tree: Oid,
     toolchain: Option<&Toolchain>,
 ) -> Result<Evaluation, Stop> {
@@ -34,8 +35,8 @@ fn judge_change(
         Some(toolchain) => baseline.checkout.with_toolchain(&baseline.setup, toolchain)?,
         None => baseline.checkout.clone(),
     };
-    let (found, checkout) = admit(&baseline, &origin, Role::Candidate, tree)?;
-    let (checked, suite) = found.needs(check_and_build(&baseline, &checkout))?;
+    let (found, checkout) = admit(baseline, &origin, Role::Candidate, tree)?;
+    let (checked, suite) = found.needs(check_and_build(baseline, &checkout))?;
     found.join(checked).then(edited::compare_change(baseline, &checkout, suite, terms))
 }
 

@@ -57,11 +57,11 @@ fn judge(context: &Context) -> Result<()> {
         measures_noise: request.against_itself,
         may_edit_benchmarks: may_edit_benchmarks(trees, sides)?,
     });
-    let baseline =
+    let mut baseline =
         prepare::baseline_with(context, &copied, *base, standard, toolchain(Side::Baseline))?;
 
     context.begin(Stage::Validate);
-    let evaluation = evaluate_change(baseline, candidate, toolchain(Side::Candidate))?;
+    let evaluation = evaluate_change(&mut baseline, candidate, toolchain(Side::Candidate))?;
     context.slot.soundness.require()?;
     if request.against_itself {
         noise_floor(&evaluation).tell(*recorder);

@@ -33,7 +33,7 @@ const BASE_VERSION: &str = " (base's version)";
 
 /// The gate's comparison. `suite` was built in `candidate`.
 pub fn compare_change(
-    mut baseline: Baseline,
+    baseline: &mut Baseline,
     candidate: &Checkout,
     mut suite: Suite,
     terms: Terms,
@@ -44,7 +44,7 @@ pub fn compare_change(
     if edits.targets.is_empty() {
         return match why_no_suite {
             Some(error) => Err(error.into()),
-            None => measure(&baseline, new, &setup.job.benchmark, terms),
+            None => measure(baseline, new, &setup.job.benchmark, terms),
         };
     }
 
@@ -59,9 +59,9 @@ pub fn compare_change(
     let terms = Terms { suite_size: Some(count(&old_suite) + versions.sum::<usize>()), ..terms };
     setup.events.status("Building", "each side with the other's benchmarks");
     let (old, new) = (baseline.checkout.tree, candidate.tree);
-    let variant = |side, role, tree| variant(&baseline, side, role, tree);
+    let variant = |side, role, tree| variant(baseline, side, role, tree);
     let swapped = Swapped {
-        origin: &baseline,
+        origin: baseline,
         candidate,
         base_variant: variant(
             &baseline.checkout,
@@ -154,6 +154,7 @@ impl Swapped<'_> {
             Note::EditedBenchmarks { target: target.to_owned(), whose }
                 .tell(self.origin.setup.events);
         }
+        let failures = new.as_ref().map(|it| it.unmeasured.clone()).unwrap_or_default();
         // The base's version may fail on the change for good reason, and is no ground to reject it.
         let figures = |it: Evaluation| Evaluation { rejection: None, unmeasured: Vec::new(), ..it };
         let shared =
@@ -167,6 +168,12 @@ impl Swapped<'_> {
         let is_open = |id: &str| shared.benchmarks.iter().all(|it| it.id != id);
         rest.benchmarks.retain(|it| is_open(&it.id));
         rest.unmeasured.retain(|it| is_open(&it.id));
+        // The failure of a new benchmark may show that the sandbox was its cause.
+        for added in rest.unmeasured.iter_mut().filter(|it| it.why == Why::Added) {
+            if let Some(failure) = failures.iter().find(|it| it.id == added.id) {
+                added.clone_from(failure);
+            }
+        }
         Ok(shared.join(rest))
     }
 
