@@ -13,6 +13,7 @@ mod scope;
 mod targets;
 mod test_files;
 mod toolchain;
+mod toolchain_file;
 
 pub use command::{CargoCommand, Subcommand};
 pub use companion::{Companion, Companions};
@@ -25,3 +26,4 @@ pub use targets::{BenchTarget, label};
 pub(crate) use test_files::file_with_a_test;
 pub use toolchain::Toolchain;
 pub(crate) use toolchain::{ask, cargo_home};
+pub(crate) use toolchain_file::toolchains_of_sides;

@@ -40,11 +40,10 @@ fn each_unit_may_have_a_build_folder_of_its_own() {
     project
         .write(".cargo/config.toml", "unstable.build-dir-new-layout = true")
         .write("step.toml", job)
-        .write("examples/sum.rs", example(2_000_000))
+        .write("examples/sum.rs", example(200_000))
         .commit();
-    project.write("src/lib.rs", library(64)).write("examples/sum.rs", example(2_000_001));
-    let result = project.run(&["check"]).exits(100).has_verdict("regressed").result();
-    assert_eq!(result["benchmarks"][0]["flags"], serde_json::json!(["changed_input"]));
+    project.write("src/lib.rs", library(64)).write("examples/sum.rs", example(200_001));
+    project.run(&["check"]).exits(100).has_verdict("regressed").says("benchmark is edited");
     let entries = walkdir::WalkDir::new(project.home.path().join("cache")).into_iter().flatten();
     assert!(entries.into_iter().any(|entry| entry.path().ends_with("release/build/demo")));
 }

@@ -3,8 +3,10 @@
 mod cargo;
 mod checks;
 mod commands;
+mod edited;
 mod faults;
 mod finding;
+mod folding;
 mod harnesses;
 mod jobs;
 mod published;
