@@ -1,87 +1,68 @@
-//! How often verdicts are right, and how long they take, beside criterion's baseline workflow.
+//! How often verdicts are right, and how soon they come beside criterion's baseline workflow.
 //!
-//! `cargo bench --bench calibration` takes about a quarter of an hour and needs an idle machine.
-//! Name `idle`, `loaded` or `criterion` after `--` to run one part.
+//! `cargo bench --bench calibration` needs an idle machine. Name parts after `--` to run only those:
+//!
+//! | Part | What it does | A number after it |
+//! |---|---|---|
+//! | `truth` | Times the workloads without the product, and stores the figures | Repeats it |
+//! | `idle`, `loaded` | Holds the verdicts of `check` to the stored figures | Repeats it |
+//! | `criterion` | Times `check` and criterion on one suite | The suite's size, 50 by default |
+//!
+//! `CALIBRATION_BINARY` is the absolute path of another build of the product. `CALIBRATION_FILTER`
+//! is a regex that picks workloads. Everything is kept in `target/tmp/calibration`.
 #![allow(clippy::print_stdout)]
 
-mod subject;
+mod accuracy;
+mod functions;
+mod load;
+mod project;
+mod race;
+mod score;
+#[allow(dead_code)]
+#[path = "../../suite/support/mod.rs"]
+mod support;
+mod truth;
+mod variant;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::num::NonZeroUsize;
 
-use subject::{Subject, Tally};
+use anyhow::{Result, bail};
+use regex::Regex;
 
-const PLAIN: &str = "^(steady|swayed)/";
+use project::Project;
 
-fn main() {
-    let parts: Vec<String> =
-        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let wants = |part| parts.is_empty() || parts.iter().any(|asked| asked == part);
-    let subject = Subject::new();
-    println!(
-        "| Case | Comparisons | Right | Wrong | Inconclusive | Seconds each |\n|---|---|---|---|---|---|"
-    );
-    if wants("idle") {
-        accuracy(&subject, "idle");
-    }
-    if wants("loaded") {
-        under_load(|| accuracy(&subject, "loaded"));
-    }
-    if wants("criterion") {
-        for (name, filter) in [("default settings", PLAIN), ("group settings", "^group/")] {
-            subject.edit(100, 1);
-            let ours =
-                subject.check(filter, false).print(&format!("No change, {name}"), "unchanged");
-            let theirs = subject
-                .criterion(filter)
-                .print(&format!("No change, {name}: criterion"), "unchanged");
-            println!("| Sooner than criterion, {name} | | | | | {:.1} times |", theirs / ours);
+const PARTS: [&str; 4] = ["truth", "idle", "loaded", "criterion"];
+
+fn main() -> Result<()> {
+    let parts = asked_parts()?;
+    let filter = Regex::new(&std::env::var("CALIBRATION_FILTER").unwrap_or(".".to_owned()))?;
+    for (part, number) in parts {
+        println!("\n## {part}\n");
+        let project = Project::reset()?;
+        let repeats = number.unwrap_or(1);
+        match part {
+            "truth" => truth::measure(&project, &filter, repeats)?,
+            "idle" => accuracy::run(&project, &filter, repeats, accuracy::Machine::Idle)?,
+            "loaded" => accuracy::run(&project, &filter, repeats, accuracy::Machine::Loaded)?,
+            _ => race::run(&project, number.unwrap_or(functions::FULL_SIZE))?,
         }
     }
+    Ok(())
 }
 
-fn accuracy(subject: &Subject, machine: &str) {
-    let repeat = |times: usize, run: &dyn Fn(usize) -> Tally| {
-        (1..=times).map(run).fold(Tally::default(), Tally::add)
-    };
-    let edited = |work, shift, filter| {
-        subject.edit(work, shift);
-        subject.check(filter, false)
-    };
-    repeat(10, &|_| subject.check(PLAIN, true))
-        .print(&format!("Same code, {machine}"), "unchanged");
-    repeat(10, &|shift| edited(100, shift, PLAIN))
-        .print(&format!("Layout-shifting edit, {machine}"), "unchanged");
-    repeat(4, &|shift| edited(105, shift, "^steady/"))
-        .print(&format!("5% slower, {machine}"), "regressed");
-    repeat(4, &|shift| edited(95, shift, "^steady/"))
-        .print(&format!("5% faster, {machine}"), "improved");
-    repeat(3, &|shift| edited(115, shift, "^swayed/"))
-        .print(&format!("15% slower, layout-sensitive, {machine}"), "regressed");
-    repeat(3, &|shift| edited(85, shift, "^swayed/"))
-        .print(&format!("15% faster, layout-sensitive, {machine}"), "improved");
-}
-
-/// On every core, a thread sweeps a large buffer for 20 to 400 ms, then rests as long.
-fn under_load(work: impl FnOnce()) {
-    let done = AtomicBool::new(false);
-    std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(2, usize::from) {
-            scope.spawn(|| {
-                let mut buffer = vec![0u64; 1 << 20];
-                while !done.load(Ordering::Relaxed) {
-                    let until = Instant::now() + Duration::from_millis(fastrand::u64(20..400));
-                    while Instant::now() < until {
-                        std::hint::black_box(&mut buffer)
-                            .iter_mut()
-                            .for_each(|word| *word = word.wrapping_mul(3) ^ 1);
-                    }
-                    std::thread::sleep(Duration::from_millis(fastrand::u64(20..400)));
-                }
-            });
-        }
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        done.store(true, Ordering::Relaxed);
-        outcome.unwrap();
-    });
+/// Each part, with the number that follows it. Cargo adds flags of its own.
+fn asked_parts() -> Result<Vec<(&'static str, Option<usize>)>> {
+    let mut words = std::env::args().skip(1).filter(|word| !word.starts_with('-')).peekable();
+    if words.peek().is_none() {
+        return Ok(PARTS.map(|part| (part, None)).to_vec());
+    }
+    let mut parts = Vec::new();
+    while let Some(word) = words.next() {
+        let Some(part) = PARTS.into_iter().find(|part| *part == word) else {
+            bail!("`{word}` is no part: name one of {PARTS:?}, and a number above 0 if need be");
+        };
+        let number = words.next_if_map(|word| word.parse::<NonZeroUsize>().map_err(|_| word));
+        parts.push((part, number.map(usize::from)));
+    }
+    Ok(parts)
 }
