@@ -22,6 +22,7 @@ jobs:
           persist-credentials: false
       - if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install -y valgrind
+      - run: bash .github/actions/step-engineer/namespaces.sh
       - run: cargo fmt --check
       - run: cargo clippy --locked --all-targets -- -D warnings
       - run: cargo run --locked -- doctor

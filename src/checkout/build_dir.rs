@@ -1,9 +1,11 @@
 //! The lasting folder of one role: a worktree, its builds, and what we know of them.
 
+mod cleaning;
+
 use std::collections::BTreeSet;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
@@ -11,6 +13,9 @@ use fs_err as fs;
 use git2::Oid;
 use serde::{Deserialize, Serialize};
 
+use self::cleaning::Cleaning;
+pub use self::cleaning::Visit;
+use super::generated::Generated;
 use super::mirror::Mirror;
 use super::{Access, Setup, target_folder};
 use crate::files::{Stamp, digest, remove_all, write_atomically};
@@ -86,8 +91,8 @@ enum Moment {
     Shown,
     /// Project code was first let write to the builds.
     BuildsExposed,
-    /// Project code was first let write to the tree.
-    TreeExposed,
+    /// The last census of the tree was taken.
+    Counted,
 }
 
 /// The files that cargo has not seen before a moment, or that went then.
@@ -104,6 +109,9 @@ pub struct BuildDir {
     /// From the slot's name on. It tells this folder's paths from those of another role.
     name: String,
     worktree: Worktree,
+    /// Lasts for this run alone.
+    pub run_folder: PathBuf,
+    cleaning: Mutex<Cleaning>,
 }
 
 impl BuildDir {
@@ -122,7 +130,8 @@ impl BuildDir {
         let worktree =
             Worktree::new(&setup.slot.trees()?, digest(&name)[..12].to_owned(), mirror.root());
         let soundness = setup.slot.soundness.clone();
-        let dir = Self { role, mirror, soundness, folder, name, worktree };
+        let (run_folder, cleaning) = (setup.slot.scratch(), Mutex::default());
+        let dir = Self { role, mirror, soundness, folder, name, worktree, run_folder, cleaning };
         if !dir.soundness.has_opened(&dir.folder) {
             dir.mend(setup)?;
         }
@@ -130,25 +139,25 @@ impl BuildDir {
         dir.mirror.link_settings(setup.folder)?;
         // A run that was killed has not cleaned up.
         dir.sweep_builds()?;
-        dir.restore_tree()?;
         Ok(dir)
     }
 
     /// Throws away what was damaged since the last run.
     fn mend(&self, setup: &Setup) -> Result<()> {
         let lock_files = setup.folder.ancestors().map(|it| self.root().join(it).join("Cargo.lock"));
-        let covered = [self.target(), self.folder.join("records"), self.root().join(".git")];
+        let covered = [
+            self.target(),
+            self.folder.join("records"),
+            self.root().join(".git"),
+            self.generated().folder,
+        ];
         let lost_builds =
             self.soundness.mend_builds(&self.folder, lock_files.chain(covered).collect())?;
-        // Where project code may write to the tree, a file that changes later is no sign of damage.
-        let is_writable = !setup.job.sandbox.write.is_empty();
-        if lost_builds || (is_writable && !self.worktree.is_whole()) {
+        if lost_builds {
             self.worktree.forget()?;
             self.soundness.tell_of_mending(setup.events);
         }
-        if !is_writable {
-            self.soundness.watch(self.worktree.clone());
-        }
+        self.soundness.watch(self.worktree.clone());
         Ok(())
     }
 
@@ -205,9 +214,25 @@ impl BuildDir {
         Ok(fs::create_dir_all(self.record(""))?)
     }
 
+    fn generated(&self) -> Generated {
+        Generated { folder: self.folder.join("generated") }
+    }
+
+    /// If builds wrote into the tree, has it written anew. Cargo then runs its build scripts again.
+    fn forget_generated(&self) -> Result<()> {
+        let folder = self.generated().folder;
+        if folder.exists() {
+            self.worktree.forget()?;
+        }
+        remove_all(&folder)
+    }
+
     /// Shows `tree` on this folder's own builds.
     pub fn show(&self, tree: Oid) -> Result<Written> {
-        self.restore_tree()?;
+        self.forget_census();
+        if self.worktree.shown() != Some(tree) {
+            self.forget_generated()?;
+        }
         // Cargo sees a change only if the file is newer than the last build.
         let at = Stamp::mark(&self.file_of(Moment::Shown))?;
         Ok(Written { files: self.worktree.show(tree)?, at })
@@ -221,7 +246,8 @@ impl BuildDir {
         if generation.is_some() && generation == own.generation && is_clean {
             return self.show(tree);
         }
-        self.restore_tree()?;
+        self.forget_census();
+        self.forget_generated()?;
         self.forget_builds()?;
         let copied = self.file_of(Moment::Copied);
         let last_copy = Stamp::read(&copied);
@@ -278,40 +304,12 @@ impl BuildDir {
         self.save(&State { only_for: Some(tree.to_string()), ..self.state() })
     }
 
-    /// Runs `command`, and then removes what it left behind.
-    pub fn keeping_clean<T>(
-        &self,
-        access: Access,
-        writes_tree: bool,
-        command: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        self.reset_scratch()?;
-        // What a build writes into the tree is for the commands after it, so the first stamp stands.
-        if writes_tree && !self.file_of(Moment::TreeExposed).exists() {
-            Stamp::mark(&self.file_of(Moment::TreeExposed))?;
-        }
-        if access == Access::Build {
-            fs::write(self.file_of(Moment::Built), b"\n")?;
-        } else if access == Access::Check {
-            Stamp::mark(&self.file_of(Moment::BuildsExposed))?;
-        }
-        let outcome = command();
-        self.reset_scratch()?;
-        self.sweep_builds()?;
-        if access != Access::Build {
-            self.restore_tree()?;
-        }
-        outcome
-    }
-
-    /// Most commands leave the folder as it was, and then it stays.
+    /// Empties the folder. It stays itself where it can, since a grant is bound to it.
     pub fn reset_scratch(&self) -> Result<()> {
         const PRIVATE_FOLDER: u32 = 0o040_700;
         let scratch = self.scratch();
-        if fs::symlink_metadata(&scratch).is_ok_and(|folder| folder.mode() == PRIVATE_FOLDER)
-            && fs::read_dir(&scratch)?.next().is_none()
-        {
-            return Ok(());
+        if fs::symlink_metadata(&scratch).is_ok_and(|folder| folder.mode() == PRIVATE_FOLDER) {
+            return fs::read_dir(&scratch)?.try_for_each(|entry| remove_all(&entry?.path()));
         }
         remove_all(&scratch)?;
         let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&scratch);
@@ -319,17 +317,9 @@ impl BuildDir {
     }
 
     fn sweep_builds(&self) -> Result<()> {
-        self.undo_since(Moment::BuildsExposed, |stamp| target_folder::sweep(&self.target(), stamp))
-    }
-
-    fn restore_tree(&self) -> Result<()> {
-        self.undo_since(Moment::TreeExposed, |stamp| self.worktree.restore(stamp))
-    }
-
-    fn undo_since(&self, moment: Moment, undo: impl FnOnce(Stamp) -> Result<()>) -> Result<()> {
-        let file = self.file_of(moment);
+        let file = self.file_of(Moment::BuildsExposed);
         let Some(stamp) = Stamp::read(&file) else { return Ok(()) };
-        undo(stamp)?;
+        target_folder::sweep(&self.target(), stamp)?;
         remove_all(&file)
     }
 }

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use fs_err as fs;
 use git2::Oid;
 use tokio_util::sync::CancellationToken;
 
-use super::build_dir::{BuildDir, Written};
+use super::build_dir::{BuildDir, Visit, Written};
 use super::full_disk::ran_out_of_disk;
 use super::{Access, Environment, Flavour, Step};
 use crate::cargo::Project;
@@ -100,17 +99,30 @@ impl Checkout {
     }
 
     pub(super) fn run_watched(&self, step: &Step, on_stdout: &dyn Fn(&[u8])) -> Result<Finished> {
-        let writes_tree = !self.environment.writable.is_empty();
-        self.dir.keeping_clean(step.access, writes_tree, || self.run_beside_others(step, on_stdout))
+        let policy = self.writing_policy(step)?;
+        let finished =
+            self.dir.keeping_clean(&self.visit(step), || self.confine(step, &policy, on_stdout))?;
+        self.vouched_for(finished, step)
     }
 
-    /// Runs `step` with no cleaning before or after.
+    /// Runs `step` with no cleaning before or after, and so with no right to write in the copy.
     pub(super) fn run_beside_others(
         &self,
         step: &Step,
         on_stdout: &dyn Fn(&[u8]),
     ) -> Result<Finished> {
-        let (environment, policy) = (&self.environment, self.policy(step)?);
+        self.vouched_for(self.confine(step, &self.policy(step)?, on_stdout)?, step)
+    }
+
+    fn vouched_for(&self, finished: Finished, step: &Step) -> Result<Finished> {
+        if !finished.succeeded() {
+            self.dir.require_sound(step.access)?;
+        }
+        Ok(finished)
+    }
+
+    fn confine(&self, step: &Step, policy: &Policy, on_stdout: &dyn Fn(&[u8])) -> Result<Finished> {
+        let environment = &self.environment;
         let folder = match &step.folder {
             Some(folder) => self.root().join(folder),
             None => self.job_folder(),
@@ -122,7 +134,15 @@ impl Checkout {
             )));
         };
         let mut command = policy.command(&program)?;
-        command.args(&step.argv[1..]).current_dir(folder);
+        command.args(step.argv.get(1));
+        // The tests would inherit the variable, and a cargo that they start would not build where they look.
+        if step.argv.starts_with(&["cargo".into(), "test".into()]) && step.access == Access::Check {
+            let folder = toml::Value::from(self.dir.target().to_string_lossy().as_ref());
+            command
+                .env_remove("CARGO_TARGET_DIR")
+                .arg(format!("--config=build.target-dir={folder}"));
+        }
+        command.args(step.argv.iter().skip(2)).current_dir(folder);
         if let Some(input) = &step.input {
             command.stdin(input.try_clone()?);
         }
@@ -149,9 +169,6 @@ impl Checkout {
             "the disk that holds {} is full; free some space, or run `cargo step-engineer clean`",
             self.dir.target().display()
         );
-        if !finished.succeeded() {
-            self.dir.require_sound(step.access)?;
-        }
         let redact = |text: String| {
             environment.secrets.iter().fold(text, |text, secret| text.replace(secret, "[redacted]"))
         };
@@ -162,47 +179,74 @@ impl Checkout {
         })
     }
 
+    fn writing_policy(&self, step: &Step) -> Result<Policy> {
+        let mut policy = self.policy(step)?;
+        // Scratch lies in the build folder, which is the grant that no command can replace.
+        policy.write.retain(|folder| *folder != self.dir.scratch());
+        policy.write.extend([self.root().to_owned(), self.dir.target()]);
+        Ok(policy)
+    }
+
     fn policy(&self, step: &Step) -> Result<Policy> {
         let (target, scratch) = (self.dir.target(), self.dir.scratch());
         let mut policy = self.flavour.policy(&self.environment)?;
-        policy.read.extend([self.root().to_owned(), target.clone()]);
+        policy.read.extend([self.dir.mirror.folder().to_owned(), target.clone()]);
         policy.read.extend_from_slice(&step.read);
         policy.write.extend_from_slice(&step.write);
-        policy.write.extend(self.writable_folders()?);
-        if step.access == Access::Run {
-            policy.write.push(scratch.clone());
-        } else {
-            policy.write.push(target.clone());
+        policy.write.push(scratch.clone());
+        policy.temporary = Some(self.dir.run_folder.clone());
+        if step.access != Access::Run {
             policy.env.insert("STEP_ENGINEER_BENCH_TARGETS".to_owned(), self.bench_crates().into());
         }
         if step.access != Access::Build {
             policy.max_file_bytes = Some(self.environment.scratch_bytes);
         }
-        for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
-            policy.env.insert(name.to_owned(), target.clone().into());
+        policy.env.insert("CARGO_TARGET_DIR".to_owned(), target.clone().into());
+        // Otherwise it is left out: a cargo that a build script starts would wait for the same lock.
+        if self.environment.moves_builds {
+            policy.env.insert("CARGO_BUILD_BUILD_DIR".to_owned(), target.into());
         }
-        for name in ["HOME", "TMPDIR", "CRITERION_HOME", "IAI_CALLGRIND_HOME", "GUNGRAUN_HOME"] {
+        for name in ["HOME", "CRITERION_HOME", "IAI_CALLGRIND_HOME", "GUNGRAUN_HOME"] {
             policy.env.insert(name.to_owned(), scratch.clone().into());
         }
+        // A socket's path has room for about 100 bytes, so the short name is the better one.
+        let has_own_tmp = sandbox::has_namespaces()
+            && !policy.read.iter().any(|it| Path::new("/tmp").starts_with(it));
+        policy
+            .env
+            .insert("TMPDIR".to_owned(), if has_own_tmp { "/tmp".into() } else { scratch.into() });
         policy.env.extend(step.env.clone());
         Ok(policy)
     }
 
-    /// The job's `sandbox.write`, in this copy.
-    fn writable_folders(&self) -> Result<Vec<PathBuf>> {
-        let mut folders = Vec::new();
-        for folder in &self.environment.writable {
-            let folder = self.job_folder().join(folder);
-            // A link that a change adds must not carry the grant out of the copy.
-            if folder.ancestors().take_while(|above| *above != self.root()).any(Path::is_symlink) {
-                continue;
-            }
-            if !folder.exists() {
-                fs::create_dir_all(&folder)?;
-            }
-            folders.push(folder);
+    fn visit(&self, step: &Step) -> Visit {
+        let (environment, project) = (&self.environment, self.project.as_deref());
+        let workspaces = Vec::from_iter(project.iter().flat_map(|it| &it.workspace_roots).cloned());
+        let manifests = project.iter().flat_map(|project| {
+            project.metadata.packages.iter().filter_map(|it| project.relative(&it.manifest_path))
+        });
+        let mut protected = vec![environment.job_folder.join("Cargo.toml")];
+        if step.access == Access::Build {
+            protected.extend(manifests);
+            protected.extend(
+                workspaces.iter().flat_map(|it| {
+                    ["Cargo.toml", "Cargo.lock", "target"].map(|name| it.join(name))
+                }),
+            );
+            protected.extend(environment.settings.iter().cloned());
         }
-        Ok(folders)
+        Visit {
+            access: step.access,
+            writes_elsewhere: !step.write.is_empty()
+                || matches!(self.flavour, Flavour::Coverage(_)),
+            folders: environment
+                .writable
+                .iter()
+                .map(|it| environment.job_folder.join(it))
+                .collect(),
+            workspaces,
+            protected,
+        }
     }
 
     /// The crates that the shim lets use `#[bench]`, each as `package.crate`.

@@ -28,6 +28,8 @@ pub struct Environment {
     /// Blanked in the output that a person or a model is shown. They may be plain words, so
     /// blanking them sooner would spoil what we parse.
     pub credentials: Credentials,
+    /// Whether those settings name a `build.build-dir`.
+    pub(super) moves_builds: bool,
     /// What every command gets. A checkout adds its own folders.
     pub policy: Policy,
     /// Holds the shim and the paced harnesses.
@@ -105,6 +107,7 @@ impl Environment {
             settings: settings::find(setup, root, files),
             ignored: Arc::new(ignored),
             credentials,
+            moves_builds: settings.contains("build-dir"),
             python: grants.python.clone(),
             policy: grants.into_policy()?,
             tools,

@@ -19,6 +19,11 @@ impl Mirror {
         Self { folder, source_root: source_root.to_owned() }
     }
 
+    /// Holds the copy and the links.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// Where the copy goes.
     pub fn root(&self) -> PathBuf {
         self.place_of(&self.source_root)

@@ -10,12 +10,14 @@
 
 mod build;
 mod build_dir;
+mod census;
 mod companions;
 mod copy;
 mod downloads;
 mod environment;
 mod flavour;
 mod full_disk;
+mod generated;
 mod grants;
 mod hooks;
 mod layout;
@@ -33,6 +35,7 @@ mod step;
 mod target_folder;
 mod variables;
 mod vendored;
+mod write_watch;
 
 pub use build::{Artifact, Built, build};
 pub use build_dir::Role;

@@ -10,14 +10,14 @@ use std::time::Duration;
 /// A limit derived from the baseline's build time would be flaky.
 const BUILD_TIMEOUT: Duration = Duration::from_secs(3600);
 
-/// What a command may write, beside its scratch folder.
+/// What a command is for. Each may write in the tree and the build folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// The build folder, to keep. Only compilers and build scripts run this way.
+    /// What it writes is kept. Only compilers and build scripts run this way.
     Build,
-    /// The build folder, which is swept afterwards.
+    /// It may start cargo. What it writes is undone.
     Check,
-    /// Nothing.
+    /// It seldom writes, and must start quickly. What it writes is undone.
     Run,
 }
 

@@ -13,7 +13,8 @@ use crate::files::{Stamp, remove_all};
 
 /// Removes all that was written since `stamp`. Cargo builds again whatever it then misses.
 pub fn sweep(target: &Path, stamp: Stamp) -> Result<()> {
-    for (path, is_folder) in stamp.changed_under(target) {
+    let changed = stamp.changed_under(target);
+    for (path, is_folder) in &changed {
         let inside = path.ancestors().take_while(|above| *above != target);
         let in_build = inside.filter_map(|unit| Some((unit.parent()?, unit.file_name()?)));
         // Cargo does not notice that a build script's output is gone, unless the script's record goes too.
@@ -22,8 +23,12 @@ pub fn sweep(target: &Path, stamp: Stamp) -> Result<()> {
             remove_all(&build.with_file_name(".fingerprint").join(unit))?;
             remove_all(&build.join(unit))?;
         } else if !is_folder {
-            remove_all(&path)?;
+            remove_all(path)?;
         }
+    }
+    // A folder that still holds builds stays.
+    for (folder, _) in changed.iter().rev().filter(|(path, _)| *path != target.join("tmp")) {
+        let _ = fs::remove_dir(folder);
     }
     Ok(())
 }

@@ -25,7 +25,6 @@ static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
         "(?i)(network|host) ?(is )?unreachable|connection ?refused|failed to lookup address|could not resolve host",
     )
 });
-static READ_ONLY: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)read-?only ?file ?system"));
 static NO_FILE: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)no such file|not ?found"));
 static NO_VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| pattern("NotPresent|environment variable not found"));
@@ -51,10 +50,6 @@ pub fn hindrance(setup: &Setup, checkout: &Checkout, output: &str) -> Option<Str
     if NO_NETWORK.is_match(output) && !setup.job.sandbox.network {
         let cure = "To allow that, set `sandbox.network = true` in step.toml";
         return Some(format!("the sandbox reaches no other host or service. {cure}"));
-    }
-    if READ_ONLY.is_match(output) {
-        let cure = "To let it write in the copy, set `sandbox.write = [\"FOLDER\"]` in step.toml";
-        return Some(format!("the sandbox refused to write a file. {cure}"));
     }
     let (lacks_file, lacks_variable) = (NO_FILE.is_match(output), NO_VARIABLE.is_match(output));
     if !lacks_file && !lacks_variable {
@@ -95,8 +90,8 @@ fn missing_file(setup: &Setup, checkout: &Checkout, word: &str) -> Option<String
     let path = Path::new(word);
     if path.components().any(|part| part == Component::Normal("target".as_ref())) {
         return Some(format!(
-            "builds are not in the copy's `{word}`. Find a program with `env!(\"CARGO_BIN_EXE_NAME\")`, \
-             and the build folder with `CARGO_TARGET_DIR`"
+            "the copy's `target` has only what the checks build, and may lack `{word}`. Find a program with `env!(\"CARGO_BIN_EXE_NAME\")`, \
+             or build it in an earlier check"
         ));
     }
     let packages = checkout.project.iter().flat_map(|project| {

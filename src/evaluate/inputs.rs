@@ -81,9 +81,9 @@ impl ReadWatch {
 }
 
 fn forget_reads(file: &Path) -> bool {
-    File::open(file)
-        .and_then(|file| file.set_times(FileTimes::new().set_accessed(UNIX_EPOCH)))
-        .is_ok()
+    // With both times set, the checkout sees our change, and does not take it for a benchmark's.
+    let unread = |modified| FileTimes::new().set_accessed(UNIX_EPOCH).set_modified(modified);
+    File::open(file).and_then(|file| file.set_times(unread(file.metadata()?.modified()?))).is_ok()
 }
 
 fn was_read(file: &Path) -> bool {

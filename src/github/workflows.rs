@@ -37,8 +37,13 @@ pub fn workflow_files(folder: &Path, tool: Option<&str>) -> Result<Vec<(PathBuf,
         workflow!("step-engineer-comment.yml"),
         workflow!("step-engineer-optimize.yml"),
     ];
-    let action =
-        [action!("action.yml"), action!("prepare.sh"), action!("run.sh"), action!("publish.sh")];
+    let action = [
+        action!("action.yml"),
+        action!("prepare.sh"),
+        action!("namespaces.sh"),
+        action!("run.sh"),
+        action!("publish.sh"),
+    ];
     let copied = format!("./{ACTION}");
     let uses = tool.map_or_else(|| Ok(copied.clone()), action_in)?;
     // A JSON string is also valid YAML.

@@ -256,9 +256,9 @@ impl Default for Budget {
 pub struct Grants {
     /// Files and folders outside the project that may be read.
     pub read: Vec<PathBuf>,
-    /// Folders of the project's copy that checks and builds may write to. They are reset afterwards.
+    /// Folders to make in the project's copy, if it lacks them. All of the copy can be written anyway.
     pub write: Vec<String>,
-    /// Allow TCP and UDP sockets. On macOS they reach loopback only; on Linux, any address.
+    /// Allow other hosts, and this machine's services. A test's own loopback needs no grant.
     pub network: bool,
     /// Environment variables to set.
     pub env: BTreeMap<String, String>,

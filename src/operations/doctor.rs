@@ -95,7 +95,9 @@ fn try_project(
         "the sandbox does not hold on this machine: the test program {}",
         finished.account()
     );
-    finished.stdout.lines().for_each(|refusal| events.status("Refused", refusal));
+    for (status, subject) in finished.stdout.lines().filter_map(|line| line.split_once(' ')) {
+        events.status(status, subject);
+    }
 
     let executable = Executable::new(executable, artifact.link_file().as_deref(), &slot.scratch())?;
     match executable.layouts(&checkout, 0)? {

@@ -1,5 +1,7 @@
 //! Memory figures from the operating system.
 
+#[cfg(target_os = "linux")]
+pub use platform::resident_bytes;
 pub use platform::{group_resident_bytes, peak_bytes, peak_bytes_so_far};
 
 fn page_bytes() -> u64 {
@@ -13,16 +15,23 @@ pub fn physical_memory() -> u64 {
 
 #[cfg(target_os = "linux")]
 mod platform {
+    use std::path::Path;
+
     use fs_err as fs;
 
     pub fn group_resident_bytes(group: i32) -> u64 {
+        resident_bytes(Path::new("/proc"), |_, of_group| of_group == group)
+    }
+
+    /// Of the processes in the folder `proc` that `counts` picks, by their id and their group.
+    pub fn resident_bytes(proc: &Path, counts: impl Fn(i32, i32) -> bool) -> u64 {
         let resident_pages = |entry: fs::DirEntry| {
-            entry.file_name().to_str()?.parse::<u32>().ok()?;
+            let id = entry.file_name().to_str()?.parse().ok()?;
             let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
             let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-            (fields.get(2)?.parse() == Ok(group)).then(|| fields.get(21)?.parse::<u64>().ok())?
+            counts(id, fields.get(2)?.parse().ok()?).then(|| fields.get(21)?.parse::<u64>().ok())?
         };
-        let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let processes = fs::read_dir(proc).into_iter().flatten().flatten();
         processes.filter_map(resident_pages).sum::<u64>() * super::page_bytes()
     }
 

@@ -3,6 +3,7 @@
 mod descriptors;
 mod finished;
 mod group;
+mod launch;
 mod machine;
 mod memory;
 mod runtime;
@@ -12,7 +13,12 @@ mod watchdog;
 
 pub(crate) use descriptors::close_inherited_files;
 pub use finished::{Ending, Finished, excerpt};
+#[cfg(target_os = "linux")]
+pub(crate) use launch::Enclosure;
+pub use launch::Launch;
 pub use machine::{MachineLock, describe_machine};
+#[cfg(target_os = "linux")]
+pub(crate) use memory::resident_bytes;
 pub use memory::{peak_bytes_so_far, physical_memory};
 pub use runtime::block_on;
 pub(crate) use supervise::folder_bytes;

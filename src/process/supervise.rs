@@ -5,7 +5,6 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,7 +13,7 @@ use tokio::net::unix::pipe::Receiver;
 use tokio_util::sync::CancellationToken;
 
 use super::group::Group;
-use super::{Ending, Finished, block_on, memory};
+use super::{Ending, Finished, Launch, block_on, memory};
 use crate::failure::Failure;
 
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
@@ -26,7 +25,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(5);
 pub struct Limits {
     pub timeout: Duration,
     pub memory_bytes: u64,
-    /// A folder, and the bytes that it may hold.
+    /// A folder, and the bytes that it and the command's own temporary folders may hold.
     pub scratch: Option<(PathBuf, u64)>,
     /// Sends stderr to `Finished::stdout` too, in the order of writing.
     pub merge_output: bool,
@@ -37,9 +36,10 @@ impl Limits {
         Self { timeout, memory_bytes: u64::MAX, scratch: None, merge_output: false }
     }
 
-    fn scratch_exceeded(&self) -> Option<Ending> {
+    fn scratch_exceeded(&self, group: &Group) -> Option<Ending> {
         let (folder, limit) = self.scratch.as_ref()?;
-        (folder_bytes(folder) > *limit).then_some(Ending::ScratchFull(*limit))
+        (folder_bytes(folder) + group.temporary_bytes() > *limit)
+            .then_some(Ending::ScratchFull(*limit))
     }
 }
 
@@ -52,7 +52,7 @@ pub fn folder_bytes(folder: &Path) -> u64 {
 /// Runs `command` to its end, then kills whatever it started. A failing command is not an error.
 /// `on_stdout` sees each piece of standard output as it arrives.
 pub fn run(
-    mut command: Command,
+    command: impl Into<Launch>,
     limits: &Limits,
     cancel: &CancellationToken,
     on_stdout: &dyn Fn(&[u8]),
@@ -60,7 +60,8 @@ pub fn run(
     if cancel.is_cancelled() {
         return Err(Failure::Interrupted.into());
     }
-    tracing::trace!(?command, "running");
+    let mut command = command.into();
+    tracing::trace!(command = ?*command, "running");
     let (stdout, stdout_writer) = io::pipe()?;
     let (stderr, mut stderr_writer) = io::pipe()?;
     if limits.merge_output {
@@ -86,7 +87,7 @@ pub fn run(
                     collect(stderr.into(), &mut stderr_bytes, |_| see_peak())
                 )
             });
-            let mut watch = std::pin::pin!(watch(process, limits, &see_peak));
+            let mut watch = std::pin::pin!(watch(&group, limits, &see_peak));
             while stopped.is_none() && exited.is_none() && !cancel.is_cancelled() {
                 tokio::select! {
                     result = &mut exit => exited = Some(result),
@@ -106,6 +107,7 @@ pub fn run(
             Some(result) => result??,
             None => exit.await??,
         };
+        let stopped = stopped.or_else(|| limits.scratch_exceeded(&group));
         let (status, usage) = group.end()?;
         if cancel.is_cancelled() {
             return Err(Failure::Interrupted.into());
@@ -115,7 +117,7 @@ pub fn run(
             .map_or_else(|| Ending::Signalled(status.signal().unwrap_or(0)), Ending::Exited);
         let (peak_memory_bytes, peak_is_a_bound) = memory::peak_bytes(&usage, peak.get());
         Ok(Finished {
-            ending: stopped.or_else(|| limits.scratch_exceeded()).unwrap_or(natural),
+            ending: stopped.unwrap_or(natural),
             stdout: String::from_utf8_lossy(&stdout_bytes).into_owned(),
             stderr: String::from_utf8_lossy(&stderr_bytes).into_owned(),
             wall: ended - group.started,
@@ -143,15 +145,15 @@ async fn collect(
 }
 
 /// Resolves when a limit is passed.
-async fn watch(group: i32, limits: &Limits, on_tick: &impl Fn()) -> Ending {
+async fn watch(group: &Group, limits: &Limits, on_tick: &impl Fn()) -> Ending {
     let poll = async {
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
             on_tick();
-            if memory::group_resident_bytes(group) > limits.memory_bytes {
+            if group.resident_bytes() > limits.memory_bytes {
                 return Ending::OutOfMemory(limits.memory_bytes);
             }
-            if let Some(ending) = limits.scratch_exceeded() {
+            if let Some(ending) = limits.scratch_exceeded(group) {
                 return ending;
             }
         }

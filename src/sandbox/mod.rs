@@ -2,17 +2,15 @@
 
 mod denial;
 #[cfg(target_os = "linux")]
-mod landlock;
+mod linux;
 mod policy;
 pub mod seatbelt;
-#[cfg(target_os = "linux")]
-mod seccomp;
 
 pub use denial::advice;
 pub use policy::Policy;
 
 #[cfg(target_os = "linux")]
-use self::landlock as platform;
+use linux as platform;
 #[cfg(target_os = "macos")]
 use seatbelt as platform;
 
@@ -22,4 +20,9 @@ compile_error!("project code runs only in a sandbox, and there is one only for L
 /// Names this machine's sandbox, or says why there is none.
 pub fn probe() -> anyhow::Result<String> {
     platform::probe()
+}
+
+/// Whether each command has a loopback, a `/tmp`, shared memory and processes of its own.
+pub fn has_namespaces() -> bool {
+    platform::has_namespaces()
 }

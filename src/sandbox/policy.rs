@@ -5,13 +5,13 @@ use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::platform;
-use crate::process::close_inherited_files;
+use crate::process::{Launch, close_inherited_files};
 
 /// Everything that is not granted here is refused. The system's programs and libraries are always readable.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,9 @@ pub struct Policy {
     pub read: Vec<PathBuf>,
     /// Folders that may also be written.
     pub write: Vec<PathBuf>,
+    /// A folder in which the sandbox may store the command's own `/tmp`. Without one, that is in memory.
+    pub temporary: Option<PathBuf>,
+    /// Whether other hosts, and this machine's services, may be reached.
     pub network: bool,
     /// The whole environment. Nothing is inherited.
     pub env: BTreeMap<String, OsString>,
@@ -28,7 +31,14 @@ pub struct Policy {
 
 impl Policy {
     /// A command that runs `program` under this policy.
-    pub fn command(&self, program: &Path) -> Result<Command> {
+    pub fn command(&self, program: &Path) -> Result<Launch> {
+        // An earlier command may have left it there, to carry the grant elsewhere.
+        if let Some(link) = self.write.iter().find(|folder| folder.is_symlink()) {
+            bail!(
+                "{} is a link, and must be a folder; run `cargo step-engineer clean`",
+                link.display()
+            );
+        }
         let mut command = platform::confine(self, program)?;
         command.stdin(Stdio::null());
         let file_limit = self.max_file_bytes;
@@ -47,9 +57,12 @@ impl Policy {
     /// Whether `path`, with its links resolved, may be read.
     pub fn can_read(&self, path: &Path) -> bool {
         let Ok(path) = path.canonicalize() else { return false };
+        self.readable().any(|grant| grant.canonicalize().is_ok_and(|grant| path.starts_with(grant)))
+    }
+
+    pub(super) fn readable(&self) -> impl Iterator<Item = &Path> {
         let system = platform::SYSTEM_READS.iter().map(Path::new);
-        let mut granted = system.chain(self.read.iter().chain(&self.write).map(PathBuf::as_path));
-        granted.any(|grant| grant.canonicalize().is_ok_and(|grant| path.starts_with(grant)))
+        system.chain(self.read.iter().chain(&self.write).map(PathBuf::as_path))
     }
 }
 

@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::Policy;
+use crate::process::Launch;
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 
@@ -16,6 +17,11 @@ const READ: &str = "(allow file-read* file-map-executable PATH)\n";
 const WRITE: &str = "(allow file-write* PATH)\n";
 const SOCKETS: &str = "(allow network-bind (local unix-socket PATH))\n\
                        (allow network-outbound (remote unix-socket PATH))\n";
+/// A `subpath` includes the folder itself, which a command could replace with a link.
+const KEEP_ROOT: &str = "(deny file-write-unlink (require-all PATH (vnode-type DIRECTORY)))\n";
+
+/// There are none to be had.
+pub const NAMESPACES_CURE: &str = "";
 
 pub const SYSTEM_READS: &[&str] = &[
     "/System/Library",
@@ -54,27 +60,36 @@ impl Profile {
         {
             profile.allow(path, &[READ]);
         }
-        for path in &policy.write {
-            profile
-                .allow(path, if policy.network { &[READ, WRITE, SOCKETS] } else { &[READ, WRITE] });
-        }
+        let writable =
+            policy.write.iter().filter_map(|path| profile.allow(path, &[READ, WRITE, SOCKETS]));
+        let roots = Vec::from_iter(writable);
+        profile.text.push_str(include_str!("../../templates/seatbelt/loopback.sb"));
         if policy.network {
-            profile.text.push_str(include_str!("../../templates/seatbelt/loopback.sb"));
+            profile.text.push_str(include_str!("../../templates/seatbelt/network.sb"));
         }
         // The last matching rule wins.
+        for name in roots {
+            profile.text += &KEEP_ROOT.replace("PATH", &format!("(literal (param \"{name}\"))"));
+        }
         profile.text.push_str(include_str!("../../templates/seatbelt/deny.sb"));
         profile
     }
 
-    fn allow(&mut self, path: &Path, rules: &[&str]) {
+    /// Gives the name of the parameter, if `path` exists.
+    fn allow(&mut self, path: &Path, rules: &[&str]) -> Option<String> {
         // Rules match resolved paths.
-        let Ok(path) = path.canonicalize() else { return };
+        let path = path.canonicalize().ok()?;
         let name = format!("PATH_{}", self.parameters.len());
         let filter = if path.is_dir() { "subpath" } else { "literal" };
         let filter = format!("({filter} (param \"{name}\"))");
         self.text.extend(rules.iter().map(|rule| rule.replace("PATH", &filter)));
-        self.parameters.push((name, path));
+        self.parameters.push((name.clone(), path));
+        Some(name)
     }
+}
+
+pub fn has_namespaces() -> bool {
+    false
 }
 
 pub fn probe() -> Result<String> {
@@ -91,7 +106,7 @@ pub fn probe() -> Result<String> {
     Ok("Seatbelt".to_owned())
 }
 
-pub fn confine(policy: &Policy, program: &Path) -> Result<Command> {
+pub fn confine(policy: &Policy, program: &Path) -> Result<Launch> {
     let profile = Profile::new(policy);
     let mut command = Command::new(SANDBOX_EXEC);
     command.env_clear().envs(&policy.env).arg("-p").arg(&profile.text);
@@ -107,7 +122,7 @@ pub fn confine(policy: &Policy, program: &Path) -> Result<Command> {
             .args(loader.into_iter().map(|(name, value)| assignment(name, value)));
     }
     command.arg(program);
-    Ok(command)
+    Ok(command.into())
 }
 
 fn assignment(name: &str, value: &std::ffi::OsStr) -> OsString {

@@ -13,6 +13,7 @@ mod patching;
 mod snapshot;
 mod soundness;
 mod source;
+mod stand_in_git;
 mod trees;
 mod worktree;
 

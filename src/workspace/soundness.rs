@@ -30,7 +30,7 @@ use crate::record::EventSink;
 const GROWING_PARTS: [&str; 2] = ["trees", "tools"];
 /// What is rewritten in those parts. Its readers notice damage themselves.
 const REWRITTEN: &[&str] =
-    &["shown", "sizes", "logs", ".rustc_info.json", "partial", "libtest.part"];
+    &["shown", "exposed", "sizes", "logs", ".rustc_info.json", "partial", "libtest.part"];
 const BUILDS_INVENTORY: &str = "inventory";
 /// Stands in for the inventory while a run may change the builds.
 const IN_USE: &str = "in-use";

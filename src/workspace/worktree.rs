@@ -6,12 +6,13 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use fs_err as fs;
 use git2::build::CheckoutBuilder;
-use git2::{Oid, Repository, RepositoryInitOptions, Signature, Time, WorktreeAddOptions};
+use git2::{Oid, Repository, WorktreeAddOptions};
 
 use super::inventory::Inventory;
 use super::soundness::Damaged;
+use super::stand_in_git::{StandInGit, empty_commit};
 use super::{Trees, Updates};
-use crate::files::{Stamp, remove_all};
+use crate::files::remove_all;
 
 /// A git2 worktree of the private repository.
 #[derive(Clone)]
@@ -39,7 +40,22 @@ impl Worktree {
         self.git_folder().join("shown")
     }
 
-    fn shown(&self) -> Option<Oid> {
+    /// Takes the place of [`Self::shown_file`] while project code may write here.
+    fn exposed_file(&self) -> PathBuf {
+        self.git_folder().join("exposed")
+    }
+
+    /// Until [`Self::end_exposure`], nothing is known of the files. If we are killed meanwhile, the
+    /// next `show` writes them all.
+    pub fn expose(&self) -> Result<()> {
+        Ok(fs::rename(self.shown_file(), self.exposed_file())?)
+    }
+
+    pub fn end_exposure(&self) -> Result<()> {
+        Ok(fs::rename(self.exposed_file(), self.shown_file())?)
+    }
+
+    pub fn shown(&self) -> Option<Oid> {
         fs::read_to_string(self.shown_file())
             .ok()
             .filter(|id| id.len() == 40 && self.root.join(".git").exists())?
@@ -61,11 +77,15 @@ impl Worktree {
         Inventory::read(&self.sizes_file()).is_some_and(|sizes| sizes.holds(&self.root))
     }
 
-    fn note_sizes(&self, updates: &Updates) -> Result<()> {
+    /// Takes `paths` as they are now for whole.
+    pub fn note_sizes(&self, paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
         let mut sizes =
             Inventory::read(&self.sizes_file()).ok_or_else(|| Damaged(self.git_folder()))?;
         // Cargo rewrites a lock file, so it is listed with the builds.
-        for path in updates.keys().filter(|path| !path.ends_with("Cargo.lock")) {
+        for path in paths.iter().filter(|path| !path.ends_with("Cargo.lock")) {
             sizes.note(&self.root, path);
         }
         sizes.write(&self.sizes_file())
@@ -85,6 +105,11 @@ impl Worktree {
             trees.updates_between(shown.map_or_else(|| self.create(&trees), Ok)?, tree)?;
         if shown.is_some() {
             for path in changed.keys() {
+                // The link to the builds would stand in the way of a tracked `target`.
+                let folders = path.ancestors().skip(1).map(|folder| self.root.join(folder));
+                if let Some(link) = folders.filter(|folder| folder.is_symlink()).last() {
+                    remove_all(&link)?;
+                }
                 remove_all(&self.root.join(path))?;
                 // An empty folder would stand in the way of a file with its name.
                 for folder in path.ancestors().skip(1) {
@@ -96,6 +121,8 @@ impl Worktree {
             }
         }
         self.write(&trees, tree, &changed)?;
+        StandInGit::of(&self.root).show(&trees, tree)?;
+        fs::write(self.shown_file(), tree.to_string())?;
         Ok(changed.into_keys().collect())
     }
 
@@ -108,7 +135,7 @@ impl Worktree {
             file.is_symlink()
                 || fs::File::open(file).and_then(|file| file.set_modified(now)).is_ok()
         };
-        // Project code cannot write a file here, but on Linux it can take away our right to open one.
+        // Without namespaces, the code of another checkout can take away our right to open one.
         if !files.iter().all(touch) {
             self.forget()?;
             self.show(tree)?;
@@ -116,22 +143,22 @@ impl Worktree {
         Ok(files)
     }
 
-    /// Undoes every write since `stamp`.
-    pub fn restore(&self, stamp: Stamp) -> Result<()> {
-        let Some(tree) = self.shown() else { return Ok(()) };
-        self.forget()?;
-        let changed = stamp.changed_under(&self.root);
-        for (path, is_folder) in changed.iter().rev() {
-            if *is_folder {
-                let _ = fs::remove_dir(path);
-            } else {
-                remove_all(path)?;
-            }
+    /// Writes the `missing` files of an exposed worktree again.
+    pub fn restore(&self, missing: &[PathBuf]) -> Result<()> {
+        if missing.is_empty() {
+            return Ok(());
         }
         let trees = Trees::open(&self.repository)?;
-        let mut missing = trees.updates_between(trees.empty()?, tree)?;
-        missing.retain(|path, _| fs::symlink_metadata(self.root.join(path)).is_err());
-        self.write(&trees, tree, &missing)
+        let tree = fs::read_to_string(self.exposed_file())?.parse()?;
+        let tracked =
+            missing.iter().filter_map(|path| Some((path.clone(), Some(trees.entry(tree, path)?))));
+        self.write(&trees, tree, &tracked.collect())?;
+        let git = StandInGit::of(&self.root);
+        // Git rewrites the index even to answer a question, and `show` makes that alone again.
+        if missing.iter().any(|path| path.starts_with(".git") && path != Path::new(".git/index")) {
+            git.create()?;
+        }
+        git.show(&trees, tree)
     }
 
     /// Writes the files that `updates` sets, which are files of `tree`.
@@ -154,10 +181,7 @@ impl Worktree {
         for (path, entry) in large {
             trees.write_out(entry, &self.root, path)?;
         }
-        if !updates.is_empty() {
-            self.note_sizes(updates)?;
-        }
-        Ok(fs::write(self.shown_file(), tree.to_string())?)
+        self.note_sizes(&Vec::from_iter(updates.keys().cloned()))
     }
 
     fn check_out(&self, tree: Oid, updates: &Updates) -> Result<()> {
@@ -194,35 +218,8 @@ impl Worktree {
             &self.root,
             Some(WorktreeAddOptions::new().reference(Some(&reference))),
         )?;
-
-        // Build scripts ask git for a version, and the private repository holds withheld files. So
-        // `.git` becomes a repository with one empty commit, which is the same on every side.
-        remove_all(&self.root.join(".git"))?;
-        let stand_in = Repository::init_opts(
-            &self.root,
-            RepositoryInitOptions::new().external_template(false).initial_head("main")?,
-        )?;
-        let commit = empty_commit(&stand_in)?;
-        stand_in.reference("refs/heads/main", commit, true, "")?;
-        stand_in.tag("v0.0.0", &stand_in.find_object(commit, None)?, &signature()?, "", true)?;
-        stand_in.index()?.write()?;
+        StandInGit::of(&self.root).create()?;
         Inventory::default().write(&self.sizes_file())?;
         trees.empty()
     }
-}
-
-fn signature() -> Result<Signature<'static>> {
-    Ok(Signature::new("step-engineer", "step-engineer@localhost", &Time::new(0, 0))?)
-}
-
-fn empty_commit(repository: &Repository) -> Result<Oid> {
-    let tree = repository.find_tree(repository.treebuilder(None)?.write()?)?;
-    Ok(repository.commit(
-        None,
-        &signature()?,
-        &signature()?,
-        "A copy made by cargo step-engineer",
-        &tree,
-        &[],
-    )?)
 }

@@ -118,6 +118,11 @@ runs:
         key: ${{ steps.prepare.outputs.builds-key }}-${{ hashFiles('**/Cargo.lock', '**/Cargo.toml') }}
         restore-keys: ${{ steps.prepare.outputs.builds-key }}-
 
+    - name: Allow user namespaces
+      if: steps.prepare.outputs.builds-key != ''
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/namespaces.sh"
+
     - name: Download the shards
       if: inputs.command == 'merge'
       uses: actions/download-artifact@v8

@@ -102,7 +102,7 @@ fn nothing_that_a_candidate_writes_reaches_a_later_command_or_the_baseline() {
             touch -t 200001010000 "$place/kept" && wrote=yes
         done
         touch "$CARGO_TARGET_DIR/../../a/target/spoiled"
-        test -d "$CARGO_TARGET_DIR/../../a/target" && test "$wrote" = yes || exit 1"#;
+        test -d "$CARGO_TARGET_DIR/../../a" && test "$wrote" = yes || exit 1"#;
     let run = project.run(&["optimize"], vec![propose(&files(&[("cost.sh", cheat)]))]);
     assert_eq!(run.evaluations[0].verdict, Verdict::Unchanged, "{}", run.prompts);
 }

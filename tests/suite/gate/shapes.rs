@@ -142,9 +142,7 @@ fn each_obstacle_names_the_setting_that_removes_it() {
     };
     with("").exits(101).says("--features slow");
     with("features = ['slow']\n").exits(102).says(r#"include = ["src/.generated.rs"]"#);
-    with("include = ['src/.generated.rs']\n").exits(101).says("sandbox.network = true");
-    with("sandbox.network = true\n").exits(101).says("sandbox.write");
-    let granted = with("sandbox.write = ['out']\n").exits(0);
+    let granted = with("include = ['src/.generated.rs']\n").exits(0);
     assert_eq!(granted.result()["final_validation"]["checks"][0]["passed_tests"], 4);
     assert!(!project.root.join("out/file").exists());
 }
@@ -202,7 +200,7 @@ fn shallow_detached_sparse_and_linked_checkouts() {
 fn what_a_check_writes_into_the_copy_is_gone_before_the_next_command() {
     let project = score_project();
     project
-        .write("step.toml", super::SCORE_JOB.to_owned() + "sandbox.write = ['.']\n")
+        .write("step.toml", super::SCORE_JOB)
         .write("check.sh", "test ! -e litter && touch litter && echo 1 > score.txt");
     let patch = optimize(&project, "score.txt", &["200\n"]).exits(0).artifact("accepted.patch");
     assert!(patch.contains("+200") && !patch.contains("litter"));

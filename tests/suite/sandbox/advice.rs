@@ -9,16 +9,32 @@ fn help(arena: &Arena, attempt: &[&str]) -> String {
 }
 
 #[test]
-fn a_refused_file_or_socket_names_its_setting() {
+fn a_refused_file_names_its_setting() {
     let arena = Arena::new();
-    assert!(help(&arena, &["write", &arena.path("source/file")]).contains("sandbox.write"));
-    assert!(help(&arena, &["listen"]).contains("sandbox.network"));
+    assert!(help(&arena, &["read", &arena.path("outside/file")]).contains("sandbox.read"));
+    assert!(help(&arena, &["write", &arena.path("source/file")]).contains("can write only in"));
 }
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_refused_call_is_not_blamed_on_a_file() {
-    let mut arena = Arena::new();
-    arena.policy.network = true;
-    assert!(help(&arena, &["shared-memory"]).contains("no setting grants"));
+fn a_refused_connection_names_the_cure_that_this_system_needs() {
+    let service = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let help = help(&Arena::new(), &["tcp", &service.local_addr().unwrap().to_string()]);
+    assert!(
+        help.contains(if step_engineer::sandbox::has_namespaces() {
+            "sandbox.network"
+        } else {
+            "sudo sysctl"
+        }),
+        "{help}"
+    );
+}
+
+#[test]
+fn the_faults_of_the_project_get_no_advice() {
+    let arena = Arena::new();
+    let missing = format!("{}: No such file or directory", arena.path("source/missing"));
+    for output in ["assertion failed: left == right", &missing] {
+        assert_eq!(advice(output, &arena.policy), None);
+    }
 }

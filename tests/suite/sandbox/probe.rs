@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use step_engineer::process::{self, Ending, Finished, Limits};
+use step_engineer::process::{self, Ending, Finished, Launch, Limits};
 use step_engineer::sandbox::Policy;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
@@ -45,9 +45,11 @@ impl Arena {
             fs::create_dir(root.path().join(folder)).unwrap();
             fs::write(root.path().join(folder).join("file"), SECRET).unwrap();
         }
+        fs::create_dir(root.path().join("temporary")).unwrap();
         let policy = Policy {
             read: vec![PROBE.clone(), root.path().join("source")],
             write: vec![root.path().join("scratch")],
+            temporary: Some(root.path().join("temporary")),
             ..Policy::default()
         };
         Self { root, policy, limits: Limits::timeout(Duration::from_secs(60)) }
@@ -57,7 +59,7 @@ impl Arena {
         self.root.path().join(relative).to_str().unwrap().to_owned()
     }
 
-    fn run(&self, mut command: Command, arguments: &[&str]) -> Finished {
+    fn run(&self, mut command: Launch, arguments: &[&str]) -> Finished {
         command.args(arguments).current_dir(self.path("scratch"));
         process::run(command, &self.limits, &CancellationToken::new(), &|_| {}).unwrap()
     }
@@ -79,7 +81,7 @@ impl Arena {
         assert_eq!(confined.ending, Ending::Exited(1), "{arguments:?}: {}", confined.account());
         assert!(!confined.stdout.contains(SECRET));
         let _ = fs::remove_file(self.path("scratch/link"));
-        let free = self.run(Command::new(&*PROBE), arguments);
+        let free = self.run(Command::new(&*PROBE).into(), arguments);
         assert!(free.succeeded(), "{arguments:?} fails unconfined too: {}", free.account());
     }
 }

@@ -65,18 +65,20 @@ fn paths_are_resolved_parameters_and_only_writable_ones_are_writable() {
     let writes: Vec<_> =
         forms(&profile).into_iter().filter(|form| form.contains("file-write*")).collect();
     assert_eq!(writes.len(), 1);
+    let keeps_root = format!("(deny file-write-unlink (require-all (literal (param \"{name}\"))");
+    assert!(profile.text.find(&keeps_root) > profile.text.rfind("(allow file-write*"));
     assert!(writes[0].ends_with(&format!("(subpath (param \"{name}\")))")), "{writes:?}");
 }
 
 #[test]
-fn the_network_is_closed_unless_granted_and_then_reaches_only_loopback() {
+fn only_loopback_is_reached_unless_the_network_is_granted() {
     let rules = |network| {
         let policy = Policy { network, write: vec![std::env::temp_dir()], ..Policy::default() };
         let forms = forms(&Profile::new(&policy)).into_iter();
         forms.filter(|form| form.starts_with("(allow network")).collect::<Vec<_>>()
     };
-    assert_eq!(rules(false), [""; 0]);
-    let granted = rules(true);
+    assert!(rules(true).iter().any(|rule| rule.contains(r#"(remote ip "*:*")"#)));
+    let granted = rules(false);
     assert!(granted.iter().any(|rule| rule.contains("network-outbound")));
     let narrow = [
         "network-bind (local ip",
