@@ -90,6 +90,7 @@ pub mod workspace;
 mod lab;
 mod pipeline;
 mod profile;
+mod reach;
 mod rust_tools;
 
 #[doc(no_inline)]

@@ -66,6 +66,16 @@ impl Checkout {
         self.dir.root()
     }
 
+    /// Where its builds are.
+    pub fn target_folder(&self) -> PathBuf {
+        self.dir.target()
+    }
+
+    /// The part of its paths that tells them from those of another copy.
+    pub fn own_path_part(&self) -> &str {
+        self.dir.name()
+    }
+
     /// The job's folder in the copy.
     pub fn job_folder(&self) -> PathBuf {
         self.root().join(&self.environment.job_folder).components().collect()

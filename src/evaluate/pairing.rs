@@ -17,6 +17,7 @@ use crate::harness::Metrics;
 use crate::job::Benchmark;
 use crate::measure::{self, Comparison, Failed, Outcome, Plan, Purpose};
 use crate::note::Note;
+use crate::reach::Sparing;
 use crate::record::{
     BenchmarkId, BenchmarkResult, ConstraintResult, Flag, Method, Side, Sides, Verdict,
 };
@@ -61,7 +62,7 @@ pub type Listener<'a> = &'a mut dyn FnMut(&str, Result<Measured, Failed>) -> Con
 
 impl Pairing<'_> {
     pub fn measure(&self, target: &Target, listener: Listener) -> Result<()> {
-        let Sides { baseline, candidate } = target.programs;
+        let baseline = target.programs.baseline;
         // It reads the changed files, so it must come before they are watched.
         let source_changed = inputs::source_changed(self.changed, target.programs, self.checkouts);
         let watch = ReadWatch::start(self.changed, self.checkouts);
@@ -77,24 +78,39 @@ impl Pairing<'_> {
             };
             listener(target.id(benchmark), outcome.map(flag))
         };
-        let is_same = baseline.identity.is_some()
-            && baseline.identity == candidate.identity
-            && !self.baseline.standard.measures_noise();
-        if is_same {
-            // Only running it shows whether it reads a file that changed.
-            let mut outcomes = Vec::new();
-            self.run(target, &|_| Some(Method::Identical), &mut |benchmark, outcome| {
-                outcomes.push((benchmark, outcome));
-                ControlFlow::Continue(())
-            })?;
-            if !reads_change() {
-                let _ = outcomes
-                    .into_iter()
-                    .try_for_each(|(benchmark, outcome)| report(benchmark, outcome));
-                return Ok(());
+        let Some(mut sparing) = self.sparing(target) else {
+            return self.run(target, &|_| None, &mut report);
+        };
+        // Only running a benchmark shows whether it uses a file that changed, so the spared ones wait.
+        let (mut waiting, mut flow) = (Vec::new(), ControlFlow::Continue(()));
+        self.run(target, &|benchmark| sparing.methods[benchmark], &mut |benchmark, outcome| {
+            if sparing.methods[benchmark].is_some() {
+                waiting.push((benchmark, outcome));
+            } else {
+                flow = report(benchmark, outcome);
             }
+            flow
+        })?;
+        if flow.is_break() || waiting.is_empty() {
+            return Ok(());
         }
-        self.run(target, &|_| None, &mut report)
+        if reads_change() || sparing.surroundings.have_differed() {
+            let own = waiting.iter().map(|(benchmark, _)| target.id(*benchmark)).collect();
+            let rest = Target { own, positions: target.positions.clone(), ..*target };
+            return self.run(&rest, &|_| None, &mut report);
+        }
+        let _ = waiting.into_iter().try_for_each(|(benchmark, outcome)| report(benchmark, outcome));
+        Ok(())
+    }
+
+    /// `None` if every benchmark is to be timed.
+    fn sparing(&self, target: &Target) -> Option<Sparing> {
+        if self.baseline.standard.measures_noise() {
+            return None;
+        }
+        Sparing::find(target.programs, self.checkouts, &target.positions, self.changed)
+            .inspect_err(|why| tracing::debug!("every benchmark is timed: {why:#}"))
+            .ok()
     }
 
     /// `is_spared` says why a benchmark needs no timing, if it needs none.

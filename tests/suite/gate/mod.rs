@@ -13,6 +13,7 @@ mod published;
 mod shapes;
 mod statistics;
 mod steady_state;
+mod surroundings;
 mod verdicts;
 
 use crate::provider::scripted::{ScriptedServer, Turn};
