@@ -11,9 +11,9 @@ use sha2::{Digest, Sha256};
 const CONSTANTS: [&str; 3] = [".data.rel.ro", ".rodata", "__const"];
 const WORD: usize = 8;
 
-/// The bytes of an executable in a folder of our own. On our heap, they would slow every later fork.
+/// The bytes of an executable or an object that is finished. On our heap, they would slow every later fork.
 pub(crate) fn map(path: &Path) -> Result<memmap2::Mmap> {
-    // SAFETY: Only linkers write there, each to a file of its own, which is mapped after it has ended.
+    // SAFETY: Only compilers and linkers write such a file, and none runs on it while it is mapped.
     Ok(unsafe { memmap2::Mmap::map(fs_err::File::open(path)?.file()) }?)
 }
 
@@ -53,6 +53,11 @@ fn digest_sections(executable: &[u8], counts: impl Fn(SectionKind) -> bool) -> S
     hex::encode(digest.finalize())
 }
 
+/// Whether `word` may be a line and a column.
+pub(crate) fn is_position(word: u64) -> bool {
+    word as u32 > 0 && (1..1 << 16).contains(&(word >> 32))
+}
+
 /// `data` with the line and column of each `std::panic::Location` set to zero. A location is three
 /// words: a pointer to a source file's name, the name's length, and the two numbers.
 fn without_positions(file: &object::File, address: u64, data: &[u8]) -> Vec<u8> {
@@ -78,9 +83,7 @@ fn without_positions(file: &object::File, address: u64, data: &[u8]) -> Vec<u8> 
     for index in 2..words.len() {
         let [pointer, length] = [index - 2, index - 1].map(|at| u64::from_le_bytes(words[at]));
         let place = address + ((index - 2) * WORD) as u64;
-        let position = u64::from_le_bytes(words[index]);
-        let is_position = position as u32 > 0 && (1..1 << 16).contains(&(position >> 32));
-        if is_position
+        if is_position(u64::from_le_bytes(words[index]))
             && (4..4096).contains(&length)
             && names_a_source(*relocated.get(&place).unwrap_or(&pointer), length)
         {

@@ -12,7 +12,10 @@ use fs_err as fs;
 use crate::cargo::Project;
 use crate::files::remove_all;
 
-pub(super) const PACER: &str = include_str!("../../templates/harness/pacer.rs");
+pub(super) const PACER: &str = concat!(
+    include_str!("../../templates/harness/pacer.rs"),
+    include_str!("../../templates/harness/traps.rs")
+);
 
 /// What is changed in the source of one harness crate. Each change applies to whichever file it fits.
 struct Hook {

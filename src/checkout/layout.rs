@@ -74,6 +74,11 @@ impl Executable {
         &self.bytes
     }
 
+    /// The link command, without its output.
+    pub fn link(&self) -> Option<&Step> {
+        self.link.as_ref()
+    }
+
     /// Holds the original and every layout.
     pub fn folder(&self) -> &Path {
         self.folder.path()

@@ -24,7 +24,7 @@ pub fn read_list(stdout: &str) -> Vec<String> {
     stdout.lines().filter_map(id).collect()
 }
 
-fn decode(word: &str) -> Option<String> {
+pub fn decode(word: &str) -> Option<String> {
     String::from_utf8(hex::decode(word.strip_prefix('x')?).ok()?).ok()
 }
 

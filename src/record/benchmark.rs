@@ -116,6 +116,8 @@ pub enum Method {
     Paired,
     /// The two executables load the same bytes, so one run gave both figures.
     Identical,
+    /// It uses no code or data that changed, so one run gave both figures.
+    NotReached,
 }
 
 /// The figures of two processes that took turns.

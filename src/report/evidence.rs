@@ -122,8 +122,12 @@ impl Figures {
             remarks
                 .push(both(benchmark.resources.map(|used| used.one_time_seconds), &Unit::Seconds));
         }
-        if benchmark.method == Method::Identical {
-            remarks.push("the executables are identical".to_owned());
+        match benchmark.method {
+            Method::Identical => remarks.push("the executables are identical".to_owned()),
+            Method::NotReached => {
+                remarks.push("not reached by the change, so not timed".to_owned())
+            }
+            Method::Paired => {}
         }
         if benchmark.higher_is_better {
             remarks.push("higher is better".to_owned());

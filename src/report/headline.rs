@@ -1,8 +1,8 @@
 //! The verdict in one line.
 
 use crate::record::{
-    CheckResult, CheckStatus, Evaluation, Exit, Flag, Pipeline, Rejection, RunResult, Status,
-    Verdict, Why,
+    CheckResult, CheckStatus, Evaluation, Exit, Flag, Method, Pipeline, Rejection, RunResult,
+    Status, Verdict, Why,
 };
 use crate::text::{one_line, shorten};
 use crate::units::{counted, percent};
@@ -90,6 +90,17 @@ fn fruitless_search(result: &RunResult) -> String {
     }
 }
 
+fn lack_of_change(evaluation: &Evaluation) -> String {
+    let all = evaluation.benchmarks.len();
+    let timed = evaluation.benchmarks.iter().filter(|it| it.method == Method::Paired).count();
+    let steady = format!("{} stayed within the threshold", counted(timed, "benchmark"));
+    match all - timed {
+        0 => steady,
+        _ if timed == 0 => format!("no benchmark reaches the change ({all} not timed)"),
+        spared => format!("{steady}; {spared} not reached"),
+    }
+}
+
 fn judgement(evaluation: &Evaluation) -> (&'static str, String) {
     let having =
         |verdict| evaluation.benchmarks.iter().filter(move |found| found.verdict == verdict);
@@ -115,7 +126,7 @@ fn judgement(evaluation: &Evaluation) -> (&'static str, String) {
             let gains = format!("{} got better {}", having(better).count(), extent(better));
             ("Mixed", format!("{} got worse {} and {gains}", share(worse), extent(worse)))
         }
-        Verdict::Unchanged => ("Unchanged", format!("{all} stayed within the threshold")),
+        Verdict::Unchanged => ("Unchanged", lack_of_change(evaluation)),
         Verdict::Inconclusive if evaluation.benchmarks.is_empty() => {
             ("Inconclusive", "no benchmark was measured".to_owned())
         }

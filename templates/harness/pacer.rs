@@ -58,6 +58,7 @@ static START: extern "C" fn() = {
         ::std::mem::forget(::std::env::var_os("STEP_ENGINEER_PADDING"));
         if let Ok(pace) = ::std::env::var(PACE) {
             *WALK.lock().unwrap() = Some(Walk::new(&pace));
+            set_traps();
         }
     }
     start
@@ -93,6 +94,7 @@ impl Walk {
     fn next_command(&mut self) -> Option<(u64, u64)> {
         let mut line = String::new();
         if self.commands.read_line(&mut line).unwrap_or(0) == 0 {
+            log_entries("loop");
             ::std::process::exit(0);
         }
         let words: Vec<&str> = line.split_whitespace().collect();
@@ -145,6 +147,7 @@ pub fn wants(marker: &str, id: &str) -> bool {
     let is_wanted = walk.wanted.iter().any(|wanted| wanted.0 == position || wanted.1 == id);
     if is_wanted {
         walk.wanted = None;
+        log_entries(&id);
         walk.entered = Some((id, walk.lap()));
     }
     is_wanted
@@ -170,6 +173,7 @@ impl Turns {
         if let Some(walk) = WALK.lock().unwrap().as_mut() {
             if let Some((id, on_the_way)) = walk.entered.take() {
                 let set_up = walk.lap();
+                log_entries(&id);
                 walk.reply(&format!("ready {} {:?} {:?} {}", id, on_the_way, set_up, is_custom));
                 is_paced = true;
             }
@@ -197,7 +201,10 @@ impl Turns {
                     self.iterations = iterations;
                     self.samples_left = samples;
                 }
-                None => self.is_paced = false,
+                None => {
+                    self.is_paced = false;
+                    log_entries("loop");
+                }
             }
             self.idle_cpu = cpu_seconds() - cpu;
             walk.since = Moment::now();

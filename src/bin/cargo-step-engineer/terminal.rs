@@ -220,6 +220,7 @@ fn row(benchmark: &BenchmarkResult, width: usize) -> String {
         .map(|value| one_line(&quantity(value, &benchmark.unit)));
     let change = match benchmark.method {
         Method::Identical => "same executable".to_owned(),
+        Method::NotReached => "not reached".to_owned(),
         Method::Paired => {
             format!("{:>7} ({})", percent(benchmark.change), interval(benchmark.interval))
         }

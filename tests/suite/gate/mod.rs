@@ -10,6 +10,7 @@ mod folding;
 mod harnesses;
 mod jobs;
 mod published;
+mod reach;
 mod shapes;
 mod statistics;
 mod steady_state;
