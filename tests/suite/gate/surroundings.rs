@@ -56,12 +56,15 @@ fn a_file_that_a_build_script_leaves_counts() {
 
 #[test]
 fn a_listed_folder_and_a_link_count() {
-    let project = sized_by(
-        r#"std::fs::read_dir("data").unwrap().map(|it| it.unwrap().path().metadata().unwrap().len()).sum()"#,
-    );
+    // The library lists it. A benchmark's own data would be made the same on both sides.
+    let project = sized_by("demo::size()");
+    let size = r#"pub fn size() -> u64 {
+        std::fs::read_dir("data").unwrap().map(|it| it.unwrap().path().metadata().unwrap().len()).sum()
+    }"#;
+    project.write("src/lib.rs", library(4) + size);
     project.write("data/first.txt", [0; 100]).write("large.txt", [0; 1000]);
     symlink("first.txt", project.root.join("data/link.txt")).unwrap();
-    project.commit().write("notes/unused.txt", "").write("src/lib.rs", library(4) + "\n");
+    project.commit().write("notes/unused.txt", "");
     assert_eq!(method(&project), if cfg!(target_os = "linux") { "identical" } else { "paired" });
 
     project.commit().write("data/second.txt", [0; 1000]);
