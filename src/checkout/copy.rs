@@ -115,6 +115,11 @@ impl Checkout {
         self.vouched_for(finished, step)
     }
 
+    /// Does `work`, which runs `step`, with the copy's cleaning wholly before and after it.
+    pub fn between_cleanings<T>(&self, step: &Step, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.dir.keeping_clean(&self.visit(step), work)
+    }
+
     /// Runs `step` with no cleaning before or after, and so with no right to write in the copy.
     pub(super) fn run_beside_others(
         &self,

@@ -43,7 +43,7 @@ impl Sparing {
     ) -> Result<Self> {
         let identities = programs.map(|program| &program.identity);
         ensure!(identities.baseline.is_some(), "what it loads is not known");
-        let surroundings = Surroundings::watch(programs, checkouts, changed)?;
+        let surroundings = Surroundings::watch(programs, checkouts, positions, changed)?;
         let methods = if identities.baseline == identities.candidate {
             vec![Some(Method::Identical); positions.len()]
         } else {

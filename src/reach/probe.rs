@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 
 use super::graph::{Graph, ItemId};
-use crate::checkout::Checkout;
+use crate::checkout::{Checkout, Step};
 use crate::evaluate::Program;
 use crate::harness::pacer;
 
@@ -22,6 +22,13 @@ pub struct Visit {
     pub has_threads: bool,
 }
 
+/// Runs one iteration of each of `positions`. The harness must be paced.
+pub fn one_pass(program: &Program, positions: &[usize]) -> Step {
+    let commands = |at: &usize| format!("{};{}", pacer::find(Some(*at), ""), pacer::run(1, 1));
+    let script = Vec::from_iter(positions.iter().map(commands)).join(";");
+    program.step_for(program.harness.paced(&script), None, 0)
+}
+
 /// A visit for each of `positions` in the program's list.
 pub fn visits(
     program: &Program,
@@ -37,9 +44,7 @@ pub fn visits(
     let lines = graph.functions.iter().map(|(distance, _)| format!("{distance}\n"));
     fs::write(&traps, String::from_iter(lines))?;
 
-    let commands = |at: &usize| format!("{};{}", pacer::find(Some(*at), ""), pacer::run(1, 1));
-    let script = Vec::from_iter(positions.iter().map(commands)).join(";");
-    let mut step = program.step_for(program.harness.paced(&script), None, 0);
+    let mut step = one_pass(program, positions);
     step.env.insert("STEP_ENGINEER_TRAPS".to_owned(), traps.clone().into());
     step.write.push(folder.path().to_owned());
     let finished = checkout.run(&step)?;

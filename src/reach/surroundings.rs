@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use aho_corasick::AhoCorasick;
 use anyhow::{Context, Result, ensure};
 
-use super::built_files;
 use super::open_watch::OpenWatch;
+use super::{built_files, probe};
 use crate::checkout::Checkout;
 use crate::evaluate::Program;
 use crate::record::{Side, Sides};
@@ -28,6 +28,7 @@ impl Surroundings {
     pub fn watch(
         programs: Sides<&Program>,
         checkouts: Sides<&Checkout>,
+        positions: &[Sides<usize>],
         changed: &[PathBuf],
     ) -> Result<Self> {
         let executable =
@@ -51,18 +52,43 @@ impl Surroundings {
         let names = AhoCorasick::new(names.chain(rebuilt.flat_map(|path| built_names(path))))?;
         ensure!(!names.is_match(executable.bytes()), "it names a file that changed");
 
-        let mut watched = BTreeSet::new();
-        watched.extend(changed.iter().flat_map(|path| folders_that_list(roots, path)));
-        watched.extend(built.iter().flat_map(|path| folders_that_list(targets, path)));
-        watched.extend(built.iter().flat_map(|path| on_each_side(targets, path)));
-        watched.retain(|path| path.exists());
-        Ok(Self { watch: OpenWatch::start(&Vec::from_iter(watched)) })
+        let mut folders = BTreeSet::new();
+        folders.extend(changed.iter().flat_map(|path| folders_that_list(roots, path)));
+        folders.extend(built.iter().flat_map(|path| folders_that_list(targets, path)));
+        let folders = Vec::from_iter(folders.into_iter().filter(|folder| folder.exists()));
+        for side in [Side::Baseline, Side::Candidate] {
+            let positions = Vec::from_iter(positions.iter().map(|position| *position.on(side)));
+            let lists = may_list(programs.on(side), checkouts.on(side), &positions, &folders)?;
+            ensure!(!lists, "it may list a folder that gained or lost a file");
+        }
+        let files = built.iter().flat_map(|path| on_each_side(targets, path));
+        Ok(Self { watch: OpenWatch::start(&Vec::from_iter(files.filter(|file| file.exists()))) })
     }
 
-    /// Whether a run has used a built file that differs, or listed a folder that does.
+    /// Whether a run has used a built file that differs.
     pub fn have_differed(&mut self) -> bool {
         self.watch.may_have_seen_a_use()
     }
+}
+
+/// This takes a run of its own, since the cleaning between other runs lists every folder.
+fn may_list(
+    program: &Program,
+    checkout: &Checkout,
+    positions: &[usize],
+    folders: &[PathBuf],
+) -> Result<bool> {
+    if folders.is_empty() {
+        return Ok(false);
+    }
+    if !program.harness.is_paced() || !positions.is_sorted() {
+        return Ok(true);
+    }
+    let step = probe::one_pass(program, positions);
+    checkout.between_cleanings(&step, || {
+        let mut watch = OpenWatch::start(folders);
+        Ok(!checkout.run(&step)?.succeeded() || watch.may_have_seen_a_use())
+    })
 }
 
 /// How `program` is started, apart from the side that it is on.
