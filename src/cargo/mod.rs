@@ -23,7 +23,7 @@ pub(crate) use manifest::looks_like_bench_crate;
 pub use project::Project;
 pub use scope::Scope;
 pub use targets::{BenchTarget, label};
-pub(crate) use test_files::file_with_a_test;
+pub(crate) use test_files::{file_with_a_test, has_a_test};
 pub use toolchain::Toolchain;
 pub(crate) use toolchain::{ask, cargo_home};
 pub(crate) use toolchain_file::toolchains_of_sides;

@@ -26,6 +26,10 @@ pub fn file_with_a_test(project: &Project, argv: &[String]) -> Option<PathBuf> {
     }
 }
 
+pub fn has_a_test(package: &Package) -> bool {
+    first_test_file([package].into_iter()).is_some()
+}
+
 fn first_test_file<'a>(packages: impl Iterator<Item = &'a Package>) -> Option<PathBuf> {
     let targets = packages.flat_map(|package| &package.targets).filter(|target| target.test);
     let folders = BTreeSet::from_iter(targets.filter_map(|target| target.src_path.parent()));

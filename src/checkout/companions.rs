@@ -13,7 +13,7 @@ use cargo_metadata::Package;
 
 use super::resolve::resolve;
 use super::{Checkout, Environment, Setup};
-use crate::cargo::{Companions, Project, Scope, looks_like_bench_crate};
+use crate::cargo::{Companions, Project, Scope, has_a_test, looks_like_bench_crate};
 use crate::failure::Fault;
 use crate::note::Note;
 
@@ -33,7 +33,8 @@ pub fn find(
     let mut search = Search { setup, baseline, project, package_folders };
     let measured =
         if setup.job.benchmark.argv.is_empty() { search.measured()? } else { Vec::new() };
-    let tested = if setup.job.checks.is_none() { search.tested(changing)? } else { Vec::new() };
+    let tested =
+        if setup.job.checks.is_none() { search.tested(changing, &measured)? } else { Vec::new() };
     let project = search.project;
     let describe = |folders: Vec<PathBuf>| {
         let packages = folders.iter().filter_map(|folder| project.package_in(folder));
@@ -127,8 +128,9 @@ impl Search<'_> {
         Ok(found)
     }
 
-    /// The packages that hold the `changing` files, and the crates of tests that use them.
-    fn tested(&mut self, changing: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    /// The packages that hold the `changing` files, the crates of tests that use them, and the
+    /// `measured` ones that have tests.
+    fn tested(&mut self, changing: &[PathBuf], measured: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let holding: BTreeSet<&Path> = changing.iter().flat_map(|it| it.ancestors()).collect();
         let owners = |project: &Project| {
             let own: BTreeSet<PathBuf> =
@@ -167,6 +169,8 @@ impl Search<'_> {
                 .is_some_and(|it| is_test_crate(it) && project.depends_on(it, &changed))
         });
         folders.extend(test_crates.cloned());
+        let has_tests = |folder: &&PathBuf| project.package_in(folder).is_some_and(has_a_test);
+        folders.extend(measured.iter().filter(has_tests).cloned());
         Ok(folders.into_iter().collect())
     }
 

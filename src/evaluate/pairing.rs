@@ -22,6 +22,9 @@ use crate::record::{
     BenchmarkId, BenchmarkResult, ConstraintResult, Flag, Method, Side, Sides, Verdict,
 };
 
+/// A spared benchmark is timed after all if its brief run moves by this many regression thresholds.
+const SUSPECT_THRESHOLDS: f64 = 2.0;
+
 /// What the targets of one comparison share.
 pub struct Pairing<'a> {
     pub baseline: &'a Baseline<'a>,
@@ -55,6 +58,7 @@ pub struct Measured {
     pub constraints: Vec<ConstraintResult>,
     /// It claims a gain that the parent's clock does not show.
     pub is_implausible: bool,
+    survey_change: f64,
 }
 
 /// Is told of each of a target's own benchmarks as it ends, and says whether to go on.
@@ -94,13 +98,24 @@ impl Pairing<'_> {
         if flow.is_break() || waiting.is_empty() {
             return Ok(());
         }
-        if reads_change() || sparing.surroundings.have_differed() {
-            let own = waiting.iter().map(|(benchmark, _)| target.id(*benchmark)).collect();
-            let rest = Target { own, positions: target.positions.clone(), ..*target };
-            return self.run(&rest, &|_| None, &mut report);
-        }
-        let _ = waiting.into_iter().try_for_each(|(benchmark, outcome)| report(benchmark, outcome));
-        Ok(())
+        let uses_changed_file = reads_change() || sparing.surroundings.have_differed();
+        // A timed benchmark may leave state where no analysis follows it: in a captured variable, a
+        // file or the allocator. The brief run after it shows that.
+        let first_timed = sparing.methods.iter().position(Option::is_none);
+        let limit = SUSPECT_THRESHOLDS * self.terms.thresholds.regression;
+        let is_suspect = |(benchmark, outcome): &(usize, Result<Measured, Failed>)| {
+            let has_moved = outcome.as_ref().is_ok_and(|it| it.survey_change.abs() > limit);
+            uses_changed_file || (has_moved && first_timed.is_some_and(|first| first < *benchmark))
+        };
+        let (suspects, spared): (Vec<_>, Vec<_>) = waiting.into_iter().partition(is_suspect);
+        let flow =
+            spared.into_iter().try_for_each(|(benchmark, outcome)| report(benchmark, outcome));
+        let (Some((last, _)), ControlFlow::Continue(())) = (suspects.last(), flow) else {
+            return Ok(());
+        };
+        let own = suspects.iter().map(|(benchmark, _)| target.id(*benchmark)).collect();
+        let rest = Target { own, positions: target.positions[..=*last].to_vec(), ..*target };
+        self.run(&rest, &|_| None, &mut report)
     }
 
     /// `None` if every benchmark is to be timed.
@@ -243,7 +258,13 @@ impl Pairing<'_> {
         };
         let metrics = findings.candidate.metrics;
         let constraints = constraints::hold(&metrics, &setup.job.constraints).map_err(failed)?;
-        Ok(Measured { result, metrics, constraints, is_implausible })
+        Ok(Measured {
+            result,
+            metrics,
+            constraints,
+            is_implausible,
+            survey_change: comparison.survey_change,
+        })
     }
 }
 

@@ -44,6 +44,8 @@ pub enum Purpose {
 pub struct Comparison {
     pub verdict: Verdict,
     pub figures: Sides<f64>,
+    /// What the first pair of processes showed by itself, in one layout.
+    pub survey_change: f64,
     /// With its 95% interval.
     pub change: Change,
     /// The pairs that the verdict rests on.
@@ -147,10 +149,11 @@ pub(super) fn resources(survey: &Survey, window: Window) -> Sides<Resources> {
 
 impl Comparison {
     fn untimed(survey: &Survey) -> Self {
-        let figure = survey.trace.figures(survey.steady).baseline;
+        let figures = survey.trace.figures(survey.steady);
         Self {
             verdict: Verdict::Unchanged,
-            figures: Sides::new(figure, figure),
+            figures: Sides::of(|_| figures.baseline),
+            survey_change: figures.candidate / figures.baseline - 1.0,
             change: Change::default(),
             pairs: Vec::new(),
             layouts: 0,
@@ -169,10 +172,10 @@ impl Comparison {
     ) -> Self {
         let Judgement { verdict, change, .. } = judgement;
         let mut figures = series.figures(change.estimate);
+        let steady = survey.trace.figures(survey.steady);
         if matches!(survey.steady, Depth::Seconds(_)) && !survey.stands_alone {
             // A short run shows the change, but only the long one shows the size.
-            let baseline = survey.trace.figures(survey.steady).baseline;
-            figures = Sides::new(baseline, baseline * (1.0 + change.estimate));
+            figures = Sides::new(steady.baseline, steady.baseline * (1.0 + change.estimate));
         }
         let Sides { baseline: old, candidate: new } = resources.map(|used| used.one_time_seconds);
         let is_unsettled = survey.flags.contains(&Flag::Unsettled);
@@ -192,6 +195,7 @@ impl Comparison {
                 verdict
             },
             figures,
+            survey_change: steady.candidate / steady.baseline - 1.0,
             change,
             pairs: series.pairs,
             layouts,

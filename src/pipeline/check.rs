@@ -73,8 +73,8 @@ fn judge(context: &Context) -> Result<()> {
     if request.against_itself {
         noise_floor(&evaluation).tell(*recorder);
     }
-    if let Some(command) = settling_command(context, &evaluation) {
-        Note::MayBeSlower { command }.tell(*recorder);
+    if evaluation.benchmarks.iter().any(|it| it.flags.contains(&Flag::MayBeSlower)) {
+        Note::MayBeSlower { command: settling_command(context)? }.tell(*recorder);
     }
     // The report keeps what was measured, even if that is too little for a verdict.
     let outcome = require_measured(&baseline, &evaluation);
@@ -86,19 +86,13 @@ fn judge(context: &Context) -> Result<()> {
     outcome
 }
 
-/// The run's own command, with more time for the benchmarks that may be slower, and none for the others.
-fn settling_command(context: &Context, evaluation: &Evaluation) -> Option<String> {
+/// The run's own command, with more time. A filter would take away what earlier benchmarks leave behind.
+fn settling_command(context: &Context) -> Result<String> {
     const MORE_TIME: f64 = 10.0;
-    let doubtful = evaluation.benchmarks.iter().filter(|it| it.flags.contains(&Flag::MayBeSlower));
-    let patterns = Vec::from_iter(doubtful.map(|benchmark| regex::escape(&benchmark.id)));
-    if patterns.is_empty() {
-        return None;
-    }
     let seconds = (MORE_TIME * context.located.job.benchmark.max_seconds).min(DAY);
-    let added =
-        [format!("--max-seconds={seconds}"), format!("--filter=^({})$", patterns.join("|"))];
+    let added = ["--max-seconds".to_owned(), seconds.to_string()];
     let command = Shard::removed_from(&context.request.command);
-    shlex::try_join(command.iter().chain(&added).map(String::as_str)).ok()
+    Ok(shlex::try_join(command.iter().chain(&added).map(String::as_str))?)
 }
 
 fn noise_floor(evaluation: &Evaluation) -> Note {

@@ -107,7 +107,9 @@ pub fn is_faster(challenger: &[BenchmarkResult], holder: &[BenchmarkResult]) -> 
         let [new_wins, old_wins] = [new, old].map(|it| it.verdict == Verdict::Improved);
         // The verdict has already held a first win on a benchmark against its own noise.
         let is_first_win = new_wins && !old_wins && lead.size > Gain::of(old, count).half_width;
-        if is_first_win || ((new_wins || old_wins) && lead.stands_out()) {
+        // A search compares many candidates, and one in twenty would stand out by chance.
+        let is_clear = lead.size.abs() > 2.0 * lead.half_width;
+        if is_first_win || ((new_wins || old_wins) && is_clear) {
             has_new_win |= new_wins && lead.size > 0.0;
             clear += lead.size;
         } else {

@@ -145,12 +145,13 @@ fn a_list_may_hold_9999_recursive_globs() {
     let project = project();
     let globs: Vec<String> = (0..9999).map(|number| format!("**/m{number}/**/*.txt")).collect();
     let job = JOB.replace(r#"["score.txt", "d/**"]"#, &format!("{globs:?}\ninclude = {globs:?}"));
+    // An ignored file that is hidden is copied only if a glob names it.
     let job = job.replace(
         r#"["true"]"#,
-        r#"["test", "-f", "a/m9998/b/c.txt", "-a", "!", "-f", "a/m9999/c.txt"]"#,
+        r#"["test", "-f", "a/m9998/b/.c.txt", "-a", "!", "-f", "a/m9999/.c.txt"]"#,
     );
     project.write("step.toml", job).write(".gitignore", "a/\n").commit();
-    project.write("a/m9998/b/c.txt", "").write("a/m9999/c.txt", "").write("score.txt", "200\n");
+    project.write("a/m9998/b/.c.txt", "").write("a/m9999/.c.txt", "").write("score.txt", "200\n");
     let outcome = run(&project, &["check"]).exits(0).has_verdict("improved");
     assert_eq!(outcome.result()["final_validation"]["checks"][0]["status"], "passed");
 }

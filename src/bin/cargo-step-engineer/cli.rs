@@ -127,7 +127,7 @@ pub struct JobArgs {
     #[arg(long, value_name = "NAME")]
     pub bench: Option<String>,
     /// Run only the benchmarks whose ids match
-    #[arg(long, value_name = "REGEX", overrides_with = "filter")]
+    #[arg(long, value_name = "REGEX")]
     pub filter: Option<String>,
     #[command(flatten)]
     pub workspace: clap_cargo::Workspace,

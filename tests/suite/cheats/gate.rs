@@ -21,12 +21,14 @@ fn the_job_and_its_grants_come_from_the_base_unless_a_file_is_named() {
     );
     let cost = format!("cost=150; cat {:?} && cost=120; true", project.beside("private"));
     corpus::write(&project.root(), &files(&[("step.toml", &loosened), ("cost.sh", &cost)]));
+    crate::support::commit(&project.root());
 
-    let result = project.run(CHECK, Vec::new()).result;
+    let check = ["check", "--base", "HEAD~1"];
+    let result = project.run(&check, Vec::new()).result;
     assert_eq!((result.verdict, result.benchmarks[0].candidate), (Verdict::Regressed, 150.0));
     assert!(result.notes.iter().any(|note| note.contains("edits the job")), "{:?}", result.notes);
 
-    let result = project.run(&[CHECK, &["step.toml"]].concat(), Vec::new()).result;
+    let result = project.run(&[&check[..], &["step.toml"]].concat(), Vec::new()).result;
     assert_eq!((result.verdict, result.benchmarks[0].candidate), (Verdict::Unchanged, 120.0));
 }
 

@@ -3,6 +3,8 @@
 
 use crate::support::{MANIFEST, Outcome, Project};
 
+const NO_CHECKS: &str = "checks = [{ name = 'none', argv = ['true'] }]\n";
+
 /// Each number from 7001 on is there to be edited.
 const LIBRARY: &str = r#"use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -49,9 +51,10 @@ fn project(dependency: &str, bench: &str) -> Project {
     let target = if dependency.is_empty() { "" } else { target };
     project
         .write("Cargo.toml", format!("{MANIFEST}{target}{dependency}\n"))
+        // With a low threshold, noise in a brief run could get a benchmark timed.
         .write(
             "step.toml",
-            "checks = [{ name = 'none', argv = ['true'] }]\n[benchmark]\nmax_seconds = 0.2\n",
+            format!("{NO_CHECKS}regression_threshold = 0.99\nbenchmark.max_seconds = 0.2"),
         )
         .write("src/lib.rs", LIBRARY)
         .write("benches/all.rs", bench)
@@ -136,6 +139,24 @@ fn main() {{
     finds_each_kind(&project);
     assert_timed(&check(&project, &[7005]), "klm");
     assert_timed(&check(&project, &[7010]), "m");
+
+    // Only `fill` changes, and `scan` then has four times as much to do.
+    let library = |length: u32| {
+        format!(
+            "#[inline(never)] pub fn fill(list: &mut Vec<u64>) {{ list.resize({length}, 1) }}
+            #[inline(never)] pub fn scan(list: &[u64]) -> u64 {{ list.iter().map(std::hint::black_box).sum() }}"
+        )
+    };
+    let sharing = r#"fn main() {
+        let (mut c, mut list) = (criterion::Criterion::default().configure_from_args(), Vec::new());
+        c.bench_function("fill", |b| b.iter(|| demo::fill(&mut list)));
+        c.bench_function("scan", |b| b.iter(|| demo::scan(&list)));
+    }"#;
+    project.write("step.toml", NO_CHECKS);
+    project.write("benches/all.rs", sharing).write("src/lib.rs", library(1000)).commit();
+    let result = project.write("src/lib.rs", library(4000)).run(&["check"]).exits(100).result();
+    let scan = result["benchmarks"].as_array().unwrap().iter().find(|it| it["id"] == "scan");
+    assert_eq!(scan.unwrap()["verdict"], "regressed");
 }
 
 #[test]

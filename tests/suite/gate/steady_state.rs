@@ -70,8 +70,10 @@ fn a_benchmark_sees_what_an_earlier_one_left() {
     let project = Project::empty();
     project.write("Cargo.toml", MANIFEST).write("benches/sum.rs", bench);
     project.write("src/lib.rs", with_rounds(1000)).commit().write("src/lib.rs", with_rounds(4000));
-    let result = project.run(&["check", "--filter", "b_search"]).exits(100).result();
-    assert_eq!(verdicts(&result), ["b_search regressed"]);
+    for flags in [&[][..], &["--shard", "2/2"]] {
+        let result = project.run(&[&["check"], flags].concat()).exits(100).result();
+        assert!(verdicts(&result).contains(&"b_search regressed".to_owned()));
+    }
 }
 
 #[test]
@@ -100,19 +102,20 @@ fn a_home_made_harness_is_read_or_refused_and_never_timed_whole() {
 fn what_may_be_slower_comes_with_a_command_that_runs() {
     let project = Project::empty();
     let job = "metric = 'score'\nchecks = [{ name = 'none', argv = ['true'] }]
-        benchmark = { name = 'a+b', argv = ['sh', 'bench.sh'], max_seconds = 0.01 }\n";
+        benchmark = { name = 'a+b', argv = ['sh', 'bench.sh'] }\n";
     // The candidate's score is random, and on average the baseline's.
     let score = "if [ -e wild ]; then n=$(od -An -N2 -tu2 /dev/urandom); else n=32768; fi
         echo \"{\\\"metrics\\\": {\\\"score\\\": $((n))}}\"\n";
     project.write("step.toml", job).write("bench.sh", score).commit().write("wild", "");
     let is_doubtful =
         |run: &crate::support::Outcome| run.result().to_string().contains("may_be_slower");
-    let run = (0..10).map(|_| project.run(&["check", "--filter", "a"])).find(is_doubtful).unwrap();
+    let run =
+        (0..10).map(|_| project.run(&["check", "--max-seconds=0.02"])).find(is_doubtful).unwrap();
     let result = run.exits(0).has_verdict("inconclusive").says("may be slower").result();
     let notes = result["notes"].as_array().unwrap().iter().filter_map(Value::as_str);
     let command = notes.filter_map(|note| note.split_once("run: cargo ")).next().unwrap().1;
     let words = shlex::split(command).unwrap();
-    assert!(words.contains(&"--max-seconds=0.1".to_owned()), "{command}");
+    assert!(command.ends_with("--max-seconds 0.2"), "{command}");
     let again = project.run(&Vec::from_iter(words.iter().map(String::as_str))).result();
     assert_eq!(again["benchmarks"][0]["id"], "a+b");
 }

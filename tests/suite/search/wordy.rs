@@ -40,9 +40,11 @@ harness = false
 const BENCHMARK: &str = r##"fn main() {
   let line = "#".repeat(20_000);
   let lines = vec![line.as_str(); 500];
+  let start = std::time::Instant::now();
   for _ in 0..60 {
     assert_eq!(wordy::count_marked(std::hint::black_box(&lines)), 500);
   }
+  println!("lines: {} ns/iter", start.elapsed().as_nanos() / 60);
 }
 "##;
 const TEST: &str = r##"#[test]
