@@ -3,6 +3,7 @@
 //! A process runs all the set-up that comes before its benchmark. Where that is slow, many
 //! benchmarks share each process. Where it is quick, each has its own, and skips the others.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
@@ -38,14 +39,31 @@ struct Member<'a> {
     benchmark: usize,
     rival_gain: Option<f64>,
     survey: &'a Survey,
+    depth: Depth,
     pairs: Vec<Pair>,
     seconds: f64,
     is_done: bool,
 }
 
+impl Member<'_> {
+    fn pair_seconds(&self) -> f64 {
+        self.survey.pair_seconds(self.depth)
+    }
+
+    fn read(&self, trace: &Trace) -> Reading {
+        let is_deep = matches!(self.depth, Depth::Seconds(_));
+        Reading {
+            figures: trace.figures(self.depth),
+            gap: if is_deep { trace.gap(self.depth) } else { 0.0 },
+            resources: resources(self.survey, trace.window(self.depth)),
+        }
+    }
+}
+
 /// What one pair of processes showed of one member.
 struct Reading {
     figures: Sides<f64>,
+    gap: f64,
     resources: Sides<Resources>,
 }
 
@@ -84,11 +102,12 @@ impl<'a> Batch<'a> {
                 benchmark,
                 rival_gain,
                 survey,
+                depth: survey.depth,
                 pairs,
                 seconds,
                 is_done: false,
             });
-            let timed: f64 = batch.members.iter().map(|member| member.survey.pair_seconds()).sum();
+            let timed: f64 = batch.members.iter().map(|member| member.pair_seconds()).sum();
             if timed >= batch.passing_seconds() || !plan.shares_processes {
                 break;
             }
@@ -136,10 +155,13 @@ impl<'a> Batch<'a> {
         listener: Listener,
     ) -> Result<ControlFlow<()>> {
         let (nature, plan) = (machine.nature(), self.plan);
+        let first = self.first_pair(machine)?;
+        let mut readings = self.lessen_depths(machine, first)?;
         let block = self.block(machine);
+        let depths = Vec::from_iter(self.members.iter().map(|it| (it.benchmark, it.depth)));
+        tracing::debug!(?depths, block, earlier = ?self.earlier, "taking pairs");
         // Without blocks, each pair has an order of functions and an alignment of its own.
         let layout = |pair: usize| if block == 1 { pair * (LAYOUTS_PER_BLOCK + 1) } else { pair };
-        let mut readings = self.first_pair(machine)?;
         let (started, spent_before) = (machine.now(), self.timed_seconds());
         let (mut taken, mut look) = (0, 0);
         let mut wanted = plan.min_pairs.div_ceil(block).max(FEWEST_UNITS) * block;
@@ -161,7 +183,7 @@ impl<'a> Batch<'a> {
             for (member, reading) in
                 self.members.iter_mut().zip(&readings).filter(|(it, _)| !it.is_done)
             {
-                let with_next_block = member.seconds + block as f64 * member.survey.pair_seconds();
+                let with_next_block = member.seconds + block as f64 * member.pair_seconds();
                 let is_last = may_end && (is_over || with_next_block > plan.max_seconds);
                 if taken < wanted && !is_last {
                     continue;
@@ -172,6 +194,11 @@ impl<'a> Batch<'a> {
                 let judgement = series.judge(plan, look, is_last, member.rival_gain);
                 let gives_up = !judgement.may_be_slower
                     && member.seconds > SHARE_WITHOUT_RISK * plan.max_seconds;
+                let judgement = if gives_up && !judgement.is_settled {
+                    series.judge(plan, look, true, member.rival_gain)
+                } else {
+                    judgement
+                };
                 if judgement.is_settled || is_last || gives_up {
                     member.is_done = true;
                     let layouts = if nature.varies_layout { taken } else { 1 };
@@ -210,28 +237,24 @@ impl<'a> Batch<'a> {
         let own = |member: &Member| member.survey.arrival.baseline.set_up_seconds;
         let set_up = self.passing_seconds() + self.members.iter().map(own).sum::<f64>();
         let has_time = pairs * set_up <= budget * self.size() as f64
-            && self
-                .members
-                .iter()
-                .all(|it| it.seconds + pairs * it.survey.pair_seconds() <= budget);
+            && self.members.iter().all(|it| it.seconds + pairs * it.pair_seconds() <= budget);
         if has_time && machine.nature().varies_layout { LAYOUTS_PER_BLOCK } else { 1 }
     }
 
     /// Repeats the survey's layout. If that gives other figures, a member depends on what the earlier
     /// benchmarks leave behind, and they run too.
     fn first_pair(&mut self, machine: &mut dyn Machine) -> Result<Vec<Reading>> {
-        let skips_some = self.surveys[..=self.last()].iter().flatten().count() > self.size();
-        if !skips_some || machine.nature().max_iterations == 1 {
+        if !self.skips_some() || machine.nature().max_iterations == 1 {
             return Ok(self
                 .members
                 .iter()
-                .map(|member| read(member.survey, &member.survey.trace))
+                .map(|member| member.read(&member.survey.trace))
                 .collect());
         }
-        for earlier in [Earlier::Skipped, Earlier::Glanced] {
+        // State is there each time, and noise is not.
+        for (earlier, tries) in [(Earlier::Skipped, 3), (Earlier::Glanced, 2)] {
             self.earlier = earlier;
-            // Noise seldom strikes twice.
-            for _ in 0..2 {
+            for _ in 0..tries {
                 match self.take_pair(machine, 0) {
                     Ok(readings)
                         if self
@@ -247,8 +270,50 @@ impl<'a> Batch<'a> {
                 }
             }
         }
+        tracing::debug!(benchmark = self.last(), "it depends on the earlier benchmarks");
         self.earlier = Earlier::Settled;
         self.take_pair(machine, 0)
+    }
+
+    /// On a noisy machine, one pair of processes may find a gap between a glance and the steady state
+    /// that is not there. A few more cost less than running every pair deep. Gives the last readings.
+    fn lessen_depths(
+        &mut self,
+        machine: &mut dyn Machine,
+        mut readings: Vec<Reading>,
+    ) -> Result<Vec<Reading>> {
+        let mut doubts = BTreeMap::new();
+        for (index, Member { survey, depth, .. }) in self.members.iter().enumerate() {
+            if matches!(depth, Depth::Seconds(_)) && survey.may_glance() {
+                let gaps = [survey.trace.gap(survey.steady), readings[index].gap];
+                doubts.insert(index, gaps[..1 + usize::from(self.skips_some())].to_vec());
+            }
+        }
+        // Where set-up is slow, it is the number of processes that costs, and not their depth.
+        if self.passing_seconds() > self.members.iter().map(Member::pair_seconds).sum() {
+            return Ok(readings);
+        }
+        loop {
+            let mut is_lessened = false;
+            doubts.retain(|index, gaps| {
+                let member = &mut self.members[*index];
+                let trust = member.survey.trusts_glance(gaps);
+                if trust == Some(true) {
+                    member.depth = Depth::Glance;
+                    is_lessened = true;
+                }
+                trust.is_none()
+            });
+            if doubts.is_empty() && !is_lessened {
+                return Ok(readings);
+            }
+            readings = self.take_pair(machine, 0)?;
+            doubts.iter_mut().for_each(|(index, gaps)| gaps.push(readings[*index].gap));
+        }
+    }
+
+    fn skips_some(&self) -> bool {
+        self.surveys[..=self.last()].iter().flatten().count() > self.size()
     }
 
     /// Members that are done still run, so that those after them find the same state each time.
@@ -258,12 +323,11 @@ impl<'a> Batch<'a> {
         for (benchmark, survey) in self.surveys[..=last].iter().enumerate() {
             let Some(survey) = survey else { continue };
             let member = self.members.iter_mut().find(|member| member.benchmark == benchmark);
-            let depth = match self.earlier {
-                Earlier::Settled if benchmark < last => survey.steady,
-                Earlier::Settled => survey.depth,
-                _ if member.is_some() => survey.depth,
-                Earlier::Glanced => Depth::Glance,
-                Earlier::Skipped => continue,
+            let depth = match (self.earlier, &member) {
+                (Earlier::Settled, _) if benchmark < last => survey.steady,
+                (_, Some(member)) => member.depth,
+                (Earlier::Skipped, None) => continue,
+                (_, None) => Depth::Glance,
             };
             self.current = benchmark;
             let arrival = machine.enter(benchmark)?;
@@ -271,7 +335,7 @@ impl<'a> Batch<'a> {
             let trace = Trace::to_depth(machine, arrival, depth, self.random.u64(..))?;
             if let Some(member) = member {
                 member.seconds += machine.now() - started;
-                readings.push(read(survey, &trace));
+                readings.push(member.read(&trace));
             }
         }
         machine.stop()?;
@@ -279,18 +343,12 @@ impl<'a> Batch<'a> {
     }
 }
 
-fn read(survey: &Survey, trace: &Trace) -> Reading {
-    Reading {
-        figures: trace.figures(survey.depth),
-        resources: resources(survey, trace.window(survey.depth)),
-    }
-}
-
 /// Whether a new process in the same layout gave what the survey did, as far as processes ever agree.
 fn repeats(survey: &Survey, reading: &Reading) -> bool {
     let known = survey.trace.figures(survey.depth);
+    let tolerance = 0.1 + survey.trace.window(survey.steady).spread().min(0.2);
     let is_close = |side: Side| (reading.figures.on(side) / known.on(side)).ln().abs() < 2f64.ln();
     is_close(Side::Baseline)
         && is_close(Side::Candidate)
-        && survey.agrees(survey.depth, reading.figures, 0.1)
+        && survey.agrees(survey.depth, reading.figures, tolerance)
 }

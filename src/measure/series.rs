@@ -11,9 +11,8 @@ use crate::stats::{Change, Estimate, mean, median};
 
 /// The chance that a suite with no real change confirms one.
 const SUITE_ALPHA: f64 = 0.01;
-/// The chance that the interval which calls a benchmark unchanged misses its true change. Only a miss
-/// on one side can hide a change, so one that just reaches the threshold is hidden half as often.
-const UNCHANGED_ALPHA: f64 = 0.2;
+/// The reported interval also calls a benchmark unchanged. Over all the looks, that hides a change
+/// which just reaches the threshold about one time in ten.
 const REPORTED_ALPHA: f64 = 0.05;
 /// The share of what is left of an error rate that a look spends. The last spends it all.
 const SPENDING: f64 = 0.15;
@@ -120,7 +119,7 @@ impl Series {
     ) -> Judgement {
         let thresholds = plan.thresholds;
         let share = (1.0 - SPENDING).powi(look) * if is_last { 1.0 } else { SPENDING };
-        let (reported, loose) = (self.change(REPORTED_ALPHA), self.change(UNCHANGED_ALPHA * share));
+        let reported = self.change(REPORTED_ALPHA);
         let has_fixed_layout = self.has_fixed_layout && !self.is_exact();
         let widened = |change: Change| {
             if has_fixed_layout { change.widened(FIXED_LAYOUT_MARGIN) } else { change }
@@ -128,7 +127,7 @@ impl Series {
         let strict = self.change(SUITE_ALPHA * share / plan.suite_size as f64);
         // A change close to the threshold would never leave it behind, so a precise estimate decides.
         let is_precise = reported.half_width() <= thresholds.regression / 3.0;
-        let is_unchanged = thresholds.verdict(loose) == Verdict::Unchanged
+        let is_unchanged = thresholds.verdict(reported) == Verdict::Unchanged
             || (is_precise
                 && thresholds.verdict(Change::exactly(reported.estimate)) == Verdict::Unchanged);
         let verdict = match thresholds.verdict(widened(strict)) {

@@ -6,6 +6,7 @@ use super::trace::{Depth, Trace};
 use super::window::{Turn, Window, log_ratio};
 use super::{Arrival, Machine, Plan};
 use crate::record::{Flag, Side, Sides};
+use crate::stats::{Estimate, mean};
 
 /// The least that each side runs. Work that is rarer than this can be missed.
 const SURVEY_SECONDS: f64 = 0.25;
@@ -21,6 +22,8 @@ const MAX_GROWTH_BYTES: f64 = (1u64 << 30) as f64;
 const SHALLOW_SECONDS: f64 = 0.06;
 /// Figures that are too noisy to disagree do not therefore agree.
 const MAX_EXCUSED_BY_NOISE: f64 = 0.06;
+/// How far the change at a lesser depth may lie from the steady one.
+const TOLERANCE: f64 = 0.015;
 const SIDES: [Side; 2] = [Side::Baseline, Side::Candidate];
 
 pub struct Survey {
@@ -91,7 +94,7 @@ impl Survey {
         let seconds_left = plan.max_seconds - (machine.now() - started);
         let fewest_pairs = plan.min_pairs.max(4) as f64;
         if matches!(survey.depth, Depth::Seconds(_))
-            && fewest_pairs * survey.pair_seconds() > seconds_left
+            && fewest_pairs * survey.pair_seconds(survey.depth) > seconds_left
         {
             let seconds = Window(&survey.trace.turns).seconds() + seconds_left / 2.0 * 0.9;
             survey.trace.extend(machine, |turns| turns.seconds() < seconds)?;
@@ -150,26 +153,20 @@ impl Survey {
     }
 
     fn least_depth(&self, iteration_seconds: f64) -> Depth {
-        let steady = self.trace.window(self.steady);
         let mut depths = vec![self.steady];
         if let Depth::Seconds(seconds) = self.steady {
-            if !steady.is_smooth() {
+            if !self.trace.window(self.steady).is_smooth() {
                 return self.steady;
             }
             let halved = std::iter::successors(Some(seconds / 2.0), |seconds| Some(seconds / 2.0));
             let shortest = SHALLOW_SECONDS.max(4.0 * iteration_seconds);
             depths.extend(halved.take_while(|seconds| *seconds >= shortest).map(Depth::Seconds));
-            // Threads fall asleep between turns, and very short samples would time their waking.
-            let is_threaded =
-                steady.0.iter().any(|turn| turn.baseline.is_threaded || turn.candidate.is_threaded);
-            if !is_threaded || iteration_seconds > SHALLOW_SECONDS / 8.0 {
+            if self.may_glance() {
                 depths.push(Depth::Glance);
             }
         }
-        let agreeing = depths
-            .into_iter()
-            .take_while(|depth| self.agrees(*depth, self.trace.figures(*depth), 0.015));
-        let depth = agreeing.last().unwrap_or(self.steady);
+        let agrees = |depth: &Depth| self.agrees(*depth, self.trace.figures(*depth), TOLERANCE);
+        let depth = depths.into_iter().rfind(agrees).unwrap_or(self.steady);
         let (first, rates) =
             (self.trace.figures(Depth::FirstCall), self.trace.figures(self.steady));
         let needs_no_warm_up =
@@ -178,6 +175,38 @@ impl Survey {
             Depth::FirstCall
         } else {
             depth
+        }
+    }
+
+    /// Whether nothing but its figures speaks against a glance.
+    pub fn may_glance(&self) -> bool {
+        let steady = self.trace.window(self.steady);
+        // Threads fall asleep between turns, and very short samples would time their waking.
+        let is_threaded =
+            steady.0.iter().any(|turn| turn.baseline.is_threaded || turn.candidate.is_threaded);
+        let is_slow = steady.per_iteration(|it| it.seconds).baseline > SHALLOW_SECONDS / 8.0;
+        steady.is_smooth() && (!is_threaded || is_slow)
+    }
+
+    /// Whether a glance shows the steady change, given the [`Trace::gap`] of several pairs of
+    /// processes. Work that it misses leaves the same gap in each, and noise does not. `None` if
+    /// they do not tell yet.
+    pub fn trusts_glance(&self, gaps: &[f64]) -> Option<bool> {
+        const PLAIN_GAP: f64 = 0.5;
+        const FEWEST_GAPS: usize = 3;
+        const MOST_GAPS: usize = 6;
+        if mean(gaps).abs() > PLAIN_GAP {
+            return Some(false);
+        }
+        if gaps.len() < FEWEST_GAPS {
+            return None;
+        }
+        let Estimate { centre, half_width } = Estimate::new(gaps, false, 0.1);
+        let tolerance = TOLERANCE + 0.1 * log_ratio(self.trace.figures(self.steady)).abs();
+        match centre.abs() {
+            gap if gap <= tolerance.max(half_width.min(MAX_EXCUSED_BY_NOISE)) => Some(true),
+            gap if gap > half_width || gaps.len() >= MOST_GAPS => Some(false),
+            _ => None,
         }
     }
 
@@ -192,12 +221,12 @@ impl Survey {
     }
 
     /// What a further pair of processes would spend on the benchmark.
-    pub fn pair_seconds(&self) -> f64 {
+    pub fn pair_seconds(&self, depth: Depth) -> f64 {
         let both = |turns: &[Turn]| {
             turns.iter().map(|it| it.baseline.seconds + it.candidate.seconds).sum::<f64>()
         };
         let (first, glance) = (both(&[self.trace.first]), both(&self.trace.glance));
-        match self.depth {
+        match depth {
             Depth::FirstCall => first,
             Depth::Glance => first + glance + both(&self.trace.glance[..1]),
             Depth::Seconds(seconds) => first + glance + 2.5 * seconds,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::window::{Turn, Window};
+use super::window::{Turn, Window, log_ratio};
 use super::{Arrival, Machine, Sample};
 use crate::record::{Side, Sides};
 use crate::stats::{mean, median};
@@ -162,6 +162,11 @@ impl Trace {
             }
             Depth::Seconds(_) => all.halves().1,
         }
+    }
+
+    /// How far the change that a glance shows lies from that at `depth`.
+    pub fn gap(&self, depth: Depth) -> f64 {
+        log_ratio(self.figures(Depth::Glance)) - log_ratio(self.figures(depth))
     }
 
     pub fn figures(&self, depth: Depth) -> Sides<f64> {

@@ -1,7 +1,7 @@
 //! A stretch of turns that the two sides took, and what it shows.
 
 use crate::record::{Pair, Side, Sides};
-use crate::stats::median;
+use crate::stats::{mean, median};
 
 use super::Sample;
 
@@ -64,6 +64,14 @@ impl<'a> Window<'a> {
             self.0.windows(2).map(|turns| (figure(&turns[1]) / figure(&turns[0])).ln().abs());
         let steps = Vec::from_iter(steps);
         if steps.is_empty() { 0.0 } else { NEIGHBOURS_TO_DEVIATION * median(&steps) }
+    }
+
+    /// The standard deviation of the turns' changes, lumps and trends included.
+    pub fn spread(self) -> f64 {
+        let changes = self.0.iter().map(|turn| log_ratio(turn.map(|sample| sample.rate())));
+        let changes = Vec::from_iter(changes);
+        let centre = mean(&changes);
+        mean(&Vec::from_iter(changes.iter().map(|change| (change - centre).powi(2)))).sqrt()
     }
 
     /// What each turn of `side` cost beyond the usual, as a share of the window.

@@ -24,10 +24,12 @@ fn project() -> Project {
     project
 }
 
+const CONFINED: &str = r#"ulimit -v 2000000 2>/dev/null; exec "$0" "$@""#;
+
 /// The binary with 2 GB of address space, where the system can limit that.
 fn confined(project: &Project, arguments: &[&str]) -> Command {
     let mut shell = Command::new("sh");
-    shell.args(["-c", r#"ulimit -v 2000000 2>/dev/null; exec "$0" "$@""#, BINARY]);
+    shell.args(["-c", CONFINED, BINARY]);
     project.prepare(shell, arguments)
 }
 
@@ -194,19 +196,18 @@ fn write_large(project: &Project, path: &str, mib: u64, ending: &str) {
     file.write_all(ending.as_bytes()).unwrap();
 }
 
-/// Runs `command` to success, and gives its peak resident memory in MiB, children included.
-#[expect(clippy::zombie_processes, reason = "`wait4` reaps it")]
-fn peak_mib(command: &mut Command) -> u64 {
-    let child = command.arg("-q").stdout(Stdio::null()).spawn().unwrap();
-    let mut status = 0;
-    // SAFETY: `rusage` is plain numbers, and both pointers are to live locals.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
-        usage
-    };
-    assert_eq!(status, 0, "{command:?}");
-    usage.ru_maxrss as u64 >> if cfg!(target_os = "macos") { 20 } else { 10 }
+/// Runs the binary to success, and gives its peak resident memory in MiB, children included. A child
+/// starts with its parent's peak, so a small process stands between it and the tests.
+fn peak_mib(project: &Project, arguments: &[&str], env: Vec<(String, String)>) -> u64 {
+    let mut python = Command::new("python3");
+    let script = "import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";
+    python.args(["-c", script, "sh", "-c", CONFINED, BINARY]);
+    let output = project.prepare(python, arguments).envs(env).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let peak: u64 = String::from_utf8(output.stdout).unwrap().trim().parse().unwrap();
+    peak >> if cfg!(target_os = "macos") { 20 } else { 10 }
 }
 
 fn memory_stays_below_a_file_of(mib: u64) {
@@ -218,11 +219,11 @@ fn memory_stays_below_a_file_of(mib: u64) {
     project.write("step.toml", JOB.replace(r#"["true"]"#, &check)).commit();
 
     let model = model_that_writes(&[("score.txt", "200\n")]);
-    let optimize = peak_mib(confined(&project, &["optimize"]).envs(model.env()));
-    let apply = peak_mib(&mut confined(&project, &["apply", "latest"]));
+    let optimize = peak_mib(&project, &["optimize"], model.env().to_vec());
+    let apply = peak_mib(&project, &["apply", "latest"], Vec::new());
     assert_eq!(project.read("score.txt"), "200\n");
     write_large(&project, "data/big", mib, "new");
-    let check = peak_mib(&mut confined(&project, &["check"]));
+    let check = peak_mib(&project, &["check"], Vec::new());
     assert!(optimize.max(apply).max(check) < 96, "{optimize}, {apply} and {check} MiB");
 }
 
