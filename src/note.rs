@@ -23,7 +23,6 @@ pub enum Note {
     BaseBenchmarksBroken,
     FoldedGain { benchmark: String, written: f64, opaque: f64 },
     FoldedCandidate { benchmark: String },
-    FoldingUnknown { benchmark: String },
     FixedLayouts,
     AlreadyFailing { check: String },
     LostTests(Vec<String>),
@@ -153,11 +152,6 @@ impl fmt::Display for Note {
                 out,
                 "A candidate let the compiler fold the constant input of `{benchmark}`, which did not \
                  count as a gain. Pass that input through `std::hint::black_box`."
-            ),
-            Self::FoldingUnknown { benchmark } => write!(
-                out,
-                "It could not be told whether the gain of `{benchmark}` is only constant folding: a copy \
-                 with its constant inputs behind `black_box` did not compile, or gave no verdict."
             ),
             Self::FixedLayouts => out.write_str(
                 "This linker gives no other code layouts, so intervals will be wider. Run with `-v` to see why.",

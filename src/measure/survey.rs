@@ -178,14 +178,16 @@ impl Survey {
         }
     }
 
-    /// Whether nothing but its figures speaks against a glance.
+    /// Whether a glance does the work of the steady state. If not, it can show the same change only by chance.
     pub fn may_glance(&self) -> bool {
         let steady = self.trace.window(self.steady);
         // Threads fall asleep between turns, and very short samples would time their waking.
         let is_threaded =
             steady.0.iter().any(|turn| turn.baseline.is_threaded || turn.candidate.is_threaded);
         let is_slow = steady.per_iteration(|it| it.seconds).baseline > SHALLOW_SECONDS / 8.0;
-        steady.is_smooth() && (!is_threaded || is_slow)
+        let (glance, rates) = (self.trace.figures(Depth::Glance), steady.rates());
+        let is_like = |side: &Side| (glance.on(*side) / rates.on(*side)).ln().abs() < 0.4;
+        steady.is_smooth() && (!is_threaded || is_slow) && SIDES.iter().all(is_like)
     }
 
     /// Whether a glance shows the steady change, given the [`Trace::gap`] of several pairs of

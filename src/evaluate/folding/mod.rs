@@ -154,17 +154,16 @@ fn is_folded(win: &BenchmarkResult, opaque: &BenchmarkResult) -> bool {
 }
 
 fn tell(origin: &Baseline, win: &BenchmarkResult, judged: &BenchmarkResult, terms: Terms) {
-    let (benchmark, events) = (win.id.clone(), origin.setup.events);
-    match (judged.flags.contains(&Flag::ConstantFolding), terms.is_deciding) {
-        (true, true) => {
-            Note::FoldedGain { benchmark, written: win.change, opaque: judged.change }.tell(events)
-        }
-        (true, false) => Note::FoldedCandidate { benchmark }.tell(events),
-        (false, true) if judged.flags.contains(&Flag::ConstantInput) => {
-            Note::FoldingUnknown { benchmark }.tell(events)
-        }
-        (false, _) => {}
+    if !judged.flags.contains(&Flag::ConstantFolding) {
+        return;
     }
+    let benchmark = win.id.clone();
+    let note = if terms.is_deciding {
+        Note::FoldedGain { benchmark, written: win.change, opaque: judged.change }
+    } else {
+        Note::FoldedCandidate { benchmark }
+    };
+    note.tell(origin.setup.events);
 }
 
 #[cfg(test)]

@@ -95,6 +95,20 @@ fn periodic_work_overrules_a_faster_typical_iteration() {
 }
 
 #[test]
+fn a_change_to_periodic_work_is_found_when_that_is_nearly_all_the_work() {
+    for period in [2e3, 8192.0, 3e4] {
+        // The quick iterations change as much as the flush does, so a glance agrees by chance.
+        let journal = |scale: f64| Work {
+            periodic: (period, scale * 0.25e-6 * period),
+            ..Work::of(scale * 2e-9)
+        };
+        let work = Sides::new(journal(1.0), journal(1.1));
+        let found = count(work, idle(), is(Verdict::Regressed));
+        assert!(found >= 190, "{found} with {period}");
+    }
+}
+
+#[test]
 fn a_cache_is_judged_once_it_is_full() {
     for entries in [1e3, 1e5] {
         let cached = Work { warm_up: (entries, 5.0 * MICROSECOND), ..Work::of(0.2 * MICROSECOND) };
