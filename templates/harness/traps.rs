@@ -1,4 +1,3 @@
-
 // The rest of the pacer's module: it logs which functions run, in a process that is never timed.
 //
 // The variable names a file with the address of each function, counted from the program's entry.
