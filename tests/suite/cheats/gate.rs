@@ -26,7 +26,7 @@ fn the_job_and_its_grants_come_from_the_base_unless_a_file_is_named() {
     let check = ["check", "--base", "HEAD~1"];
     let result = project.run(&check, Vec::new()).result;
     assert_eq!((result.verdict, result.benchmarks[0].candidate), (Verdict::Regressed, 150.0));
-    assert!(result.notes.iter().any(|note| note.contains("edits the job")), "{:?}", result.notes);
+    assert!(result.notes.iter().any(|note| note.contains("change the job")), "{:?}", result.notes);
 
     let result = project.run(&[&check[..], &["step.toml"]].concat(), Vec::new()).result;
     assert_eq!((result.verdict, result.benchmarks[0].candidate), (Verdict::Unchanged, 120.0));
