@@ -22,7 +22,7 @@ use crate::failure::Fault;
 use crate::harness::Harness;
 use crate::job::paths::from_job;
 use crate::process::{self, Finished, Limits};
-use crate::record::BaselineFigure;
+use crate::record::{BaselineFigure, Unit};
 use crate::search::Profile;
 
 /// Callgrind runs a program some fifty times slower, so a longer run would take over half a minute.
@@ -54,9 +54,8 @@ impl<'a> Profiler<'a> {
         let figure =
             choose(figures, wanted).ok_or_else(|| no_profile("no benchmark has that id"))?;
         let program = baseline.suite.program(&figure.target);
-        if !program.is_some_and(|it| {
-            it.executable.is_some() && !matches!(it.harness, Harness::Gungraun | Harness::Printing)
-        }) {
+        // A harness that counts instructions runs Valgrind itself.
+        if figure.unit == Unit::Instructions || program.is_none_or(|it| it.executable.is_none()) {
             return Err(no_profile("only a timed Rust program that cargo builds can be profiled"));
         }
         Ok(Self { setup: baseline.setup, tool, figure })

@@ -49,13 +49,11 @@ impl Gain {
         self.plus(Self { size: -other.size, ..other })
     }
 
-    fn stands_out(self) -> bool {
-        self.size.abs() > self.half_width
-    }
-
-    /// Its size, or nothing if noise may be all of it.
+    /// Its size, or nothing if noise may be all of it. A loss needs less proof, since measuring
+    /// stops as soon as a benchmark looks unchanged, and that makes small losses look smaller.
     fn beyond_noise(self) -> f64 {
-        if self.stands_out() { self.size } else { 0.0 }
+        let noise = self.half_width * if self.size < 0.0 { 2.0 / 3.0 } else { 1.0 };
+        if self.size.abs() > noise { self.size } else { 0.0 }
     }
 }
 

@@ -114,7 +114,10 @@ fn what_may_be_slower_comes_with_a_command_that_runs() {
     let result = run.exits(0).has_verdict("inconclusive").says("may be slower").result();
     let notes = result["notes"].as_array().unwrap().iter().filter_map(Value::as_str);
     let command = notes.filter_map(|note| note.split_once("run: cargo ")).next().unwrap().1;
-    let words = shlex::split(command).unwrap();
+    let mut words = shlex::split(command).unwrap();
+    // Each of our runs adds its own.
+    let out = words.iter().position(|word| word == "--out").unwrap();
+    words.drain(out..out + 2);
     assert!(command.ends_with("--max-seconds 0.2"), "{command}");
     let again = project.run(&Vec::from_iter(words.iter().map(String::as_str))).result();
     assert_eq!(again["benchmarks"][0]["id"], "a+b");
