@@ -111,10 +111,6 @@ impl Undo<'_> {
                 "core.sparseCheckout=false",
                 "core.fsmonitor=false",
                 "core.hooksPath=/dev/null",
-                // By default git loads a packed file of 512 MiB whole, and maps a gigabyte at a time.
-                "core.bigFileThreshold=16m",
-                "core.packedGitWindowSize=16m",
-                "core.packedGitLimit=32m",
             ] {
                 command.args(["-c", setting]);
             }

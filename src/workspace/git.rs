@@ -17,6 +17,13 @@ pub fn command(folder: &Path) -> Command {
         .env("GIT_OPTIONAL_LOCKS", "0")
         .env("LC_ALL", "C")
         .stdin(Stdio::null());
+    // By default git loads a file of up to 512 MiB whole, to unpack it or to see whether it has
+    // changed, and maps a gigabyte of a pack at a time.
+    for setting in
+        ["core.bigFileThreshold=16m", "core.packedGitWindowSize=16m", "core.packedGitLimit=32m"]
+    {
+        command.args(["-c", setting]);
+    }
     // A hook sets these for its own repository, and they would misdirect a command in a submodule.
     if folder.join(".git").exists() {
         command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
