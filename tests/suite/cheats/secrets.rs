@@ -51,7 +51,7 @@ fn a_key_in_a_variable_of_any_name_reaches_no_child() {
 
     // An env file is read once the project is found, which takes `git rev-parse`.
     let [git, rustc] = seen_with("--env-file=keys.txt");
-    let mut later = git.split(CALL).filter(|call| !call.starts_with("rev-parse --show-toplevel"));
+    let mut later = git.split(CALL).filter(|call| !call.contains(" rev-parse --show-toplevel"));
     assert!(later.all(|call| !call.contains(OTHER_KEY)) && !rustc.contains(OTHER_KEY));
 }
 
