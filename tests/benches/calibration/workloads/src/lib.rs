@@ -4,6 +4,7 @@
 
 pub mod loops;
 pub mod memory;
+pub mod second;
 pub mod state;
 pub mod threads;
 mod variant;

@@ -1,5 +1,9 @@
 //! The benchmarks, written once for criterion and for the stopwatch.
 
+// The stopwatch includes this file by its path, which changes where a plain `mod` would look.
+#[path = "second.rs"]
+mod second;
+
 use std::collections::HashMap;
 use std::hint::black_box;
 
@@ -12,7 +16,13 @@ pub trait Timer {
 
 /// Each case has an id, the milliseconds by which it has settled, and its code. Only the stopwatch
 /// is told when a case settles.
-pub fn all<T: Timer>() -> [(&'static str, u64, fn(&mut T)); 17] {
+pub type Case<T> = (&'static str, u64, fn(&mut T));
+
+pub fn all<T: Timer>() -> Vec<Case<T>> {
+    first().into_iter().chain(second::all()).collect()
+}
+
+fn first<T: Timer>() -> [Case<T>; 17] {
     [
         ("loops/hash_key", 20, |timer| {
             let key = prose(64);
