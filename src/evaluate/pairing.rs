@@ -22,9 +22,6 @@ use crate::record::{
     BenchmarkId, BenchmarkResult, ConstraintResult, Flag, Method, Side, Sides, Verdict,
 };
 
-/// A spared benchmark is timed after all if its brief run moves by this many regression thresholds.
-const SUSPECT_THRESHOLDS: f64 = 2.0;
-
 /// What the targets of one comparison share.
 pub struct Pairing<'a> {
     pub baseline: &'a Baseline<'a>,
@@ -58,7 +55,7 @@ pub struct Measured {
     pub constraints: Vec<ConstraintResult>,
     /// It claims a gain that the parent's clock does not show.
     pub is_implausible: bool,
-    survey_change: f64,
+    is_swayed: bool,
 }
 
 /// Is told of each of a target's own benchmarks as it ends, and says whether to go on.
@@ -99,13 +96,8 @@ impl Pairing<'_> {
             return Ok(());
         }
         let uses_changed_file = reads_change() || sparing.surroundings.have_differed();
-        // A timed benchmark may leave state where no analysis follows it: in a captured variable, a
-        // file or the allocator. The brief run after it shows that.
-        let first_timed = sparing.methods.iter().position(Option::is_none);
-        let limit = SUSPECT_THRESHOLDS * self.terms.thresholds.regression;
-        let is_suspect = |(benchmark, outcome): &(usize, Result<Measured, Failed>)| {
-            let has_moved = outcome.as_ref().is_ok_and(|it| it.survey_change.abs() > limit);
-            uses_changed_file || (has_moved && first_timed.is_some_and(|first| first < *benchmark))
+        let is_suspect = |(_, outcome): &(usize, Result<Measured, Failed>)| {
+            uses_changed_file || outcome.as_ref().is_ok_and(|measured| measured.is_swayed)
         };
         let (suspects, spared): (Vec<_>, Vec<_>) = waiting.into_iter().partition(is_suspect);
         let flow =
@@ -149,16 +141,17 @@ impl Pairing<'_> {
             Purpose::Timed { rival_gain: self.terms.rivals.map(gain_in) }
         };
         let purposes = Vec::from_iter((0..target.positions.len()).map(purpose));
-        let is_timing = purposes.iter().any(|purpose| *purpose != Purpose::Brief);
+        let timed = purposes.iter().filter(|purpose| **purpose != Purpose::Brief).count();
         let runners = RefCell::new(Sides::of(|side| {
             Runner::new(target.programs.on(side), self.checkouts.on(side))
         }));
-        let seeds = if is_timing { self.layout_seeds(target.programs.baseline) } else { None };
+        let seeds = if timed > 0 { self.layout_seeds(target.programs.baseline) } else { None };
         let mut machine =
             ProcessPair::new(&runners, target.programs, self.checkouts, &target.positions, seeds)?;
         let plan = Plan {
             thresholds: self.terms.thresholds,
-            suite_size: self.suite_size,
+            // A spared benchmark can confirm no false change, so the others get its share of the error rate.
+            suite_size: (self.suite_size * timed).div_ceil(target.own.len()),
             min_pairs: job.repetitions as usize,
             max_seconds: self.benchmark.max_seconds,
             // What a process prints cannot be told apart by benchmark.
@@ -263,7 +256,7 @@ impl Pairing<'_> {
             metrics,
             constraints,
             is_implausible,
-            survey_change: comparison.survey_change,
+            is_swayed: comparison.is_swayed,
         })
     }
 }

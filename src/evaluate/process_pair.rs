@@ -14,8 +14,6 @@ use crate::job::{CPU_SECONDS, ELAPSED_SECONDS, PEAK_MEMORY_BYTES};
 use crate::measure::{Arrival, Failed, Machine, Nature, Sample};
 use crate::record::{Side, Sides};
 
-const SIDES: [Side; 2] = [Side::Baseline, Side::Candidate];
-
 pub struct ProcessPair<'a, 'r> {
     /// The schedule's listener reads their findings between two calls.
     runners: &'r RefCell<Sides<Runner<'a>>>,
@@ -40,7 +38,7 @@ impl<'a, 'r> ProcessPair<'a, 'r> {
         positions: &'r [Sides<usize>],
         seeds: Option<Sides<u32>>,
     ) -> Result<Self> {
-        let is_paced = SIDES.iter().all(|side| programs.on(*side).harness.is_paced());
+        let is_paced = Side::BOTH.iter().all(|side| programs.on(*side).harness.is_paced());
         let (is_cost, can_settle, is_swayed) = match &programs.baseline.harness {
             Harness::Gungraun => (true, false, false),
             Harness::Program { metric } => {
@@ -76,11 +74,11 @@ impl Machine for ProcessPair<'_, '_> {
 
     fn prepare(&mut self, numbers: &[usize]) -> Result<()> {
         let Some(layouts) = &self.layouts else { return Ok(()) };
-        SIDES.iter().try_for_each(|side| layouts.on(*side).prepare(numbers))
+        Side::BOTH.iter().try_for_each(|side| layouts.on(*side).prepare(numbers))
     }
 
     fn start(&mut self, layout: usize, padding: usize) -> Result<()> {
-        SIDES.into_iter().try_for_each(|side| {
+        Side::BOTH.into_iter().try_for_each(|side| {
             let path = self.layouts.as_ref().map(|layouts| layouts.on(side).path(layout));
             blame(side, self.runners.borrow_mut().on_mut(side).start(path, padding))
         })
@@ -88,7 +86,7 @@ impl Machine for ProcessPair<'_, '_> {
 
     fn enter(&mut self, benchmark: usize) -> Result<Sides<Arrival>> {
         let mut runners = self.runners.borrow_mut();
-        for side in SIDES {
+        for side in Side::BOTH {
             runners.on_mut(side).seek(*self.positions[benchmark].on(side));
         }
         let baseline = blame(Side::Baseline, runners.baseline.arrive())?;
@@ -103,10 +101,10 @@ impl Machine for ProcessPair<'_, '_> {
 
     fn stop(&mut self) -> Result<()> {
         let mut runners = self.runners.borrow_mut();
-        for side in SIDES {
+        for side in Side::BOTH {
             runners.on(side).hang_up();
         }
-        SIDES.into_iter().try_for_each(|side| blame(side, runners.on_mut(side).finish()))
+        Side::BOTH.into_iter().try_for_each(|side| blame(side, runners.on_mut(side).finish()))
     }
 
     fn now(&self) -> f64 {

@@ -10,7 +10,11 @@
 //! All of this is pure: what it knows of the machine comes through a [`Machine`].
 
 mod batch;
+mod depth;
+mod leftovers;
+mod looks;
 mod machine;
+mod member;
 mod schedule;
 mod series;
 mod survey;

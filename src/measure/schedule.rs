@@ -5,11 +5,12 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use super::batch::Batch;
+use super::member::Member;
 use super::series::{Judgement, Series};
 use super::survey::Survey;
 use super::trace::Depth;
 use super::window::Window;
-use super::{Failed, Machine};
+use super::{Failed, Machine, leftovers};
 use crate::record::{Flag, Pair, Resources, Sides, Verdict};
 use crate::stats::{Change, Thresholds};
 
@@ -44,8 +45,8 @@ pub enum Purpose {
 pub struct Comparison {
     pub verdict: Verdict,
     pub figures: Sides<f64>,
-    /// What the first pair of processes showed by itself, in one layout.
-    pub survey_change: f64,
+    /// It was not timed, and should be: what an earlier benchmark leaves behind changes its figures.
+    pub is_swayed: bool,
     /// With its 95% interval.
     pub change: Change,
     /// The pairs that the verdict rests on.
@@ -70,38 +71,23 @@ pub fn compare(
     listener: Listener,
 ) -> Result<()> {
     let mut random = fastrand::Rng::with_seed(plan.seed);
-    let mut surveys: Vec<Option<Survey>> = Vec::new();
-    machine.prepare(&[0])?;
-    machine.start(0, random.usize(..MAX_PADDING))?;
-    let last_timed = purposes.iter().rposition(|purpose| *purpose != Purpose::Brief);
-    for (benchmark, purpose) in purposes.iter().enumerate() {
-        let survey = match purpose {
-            Purpose::Timed { .. } => Survey::thorough(machine, benchmark, plan, random.u64(..)),
-            Purpose::Brief => {
-                Survey::brief(machine, benchmark, last_timed > Some(benchmark), random.u64(..))
-            }
-        };
-        match survey {
-            Ok(survey) => surveys.push(Some(survey)),
-            Err(error) => {
-                if listener(benchmark, Err(error.downcast()?))?.is_break() {
-                    return Ok(());
-                }
-                surveys.push(None);
-                machine.start(0, random.usize(..MAX_PADDING))?;
-            }
-        }
-    }
-    machine.stop()?;
+    let padding = random.usize(..MAX_PADDING);
+    let ControlFlow::Continue(surveys) =
+        survey_all(machine, purposes, plan, padding, &mut random, listener)?
+    else {
+        return Ok(());
+    };
+    let surveyed = || surveys.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?)));
+    let suspects = surveyed().filter(|(at, survey)| is_suspect(purposes, *at, survey, plan));
+    let swayed = leftovers::swayed(machine, suspects.collect(), plan, padding)?;
 
     let mut waiting = Vec::new();
-    for (benchmark, survey) in surveys.iter().enumerate() {
-        let Some(survey) = survey else { continue };
+    for (benchmark, survey) in surveyed() {
         let comparison = match purposes[benchmark] {
-            Purpose::Brief => Comparison::untimed(survey),
+            Purpose::Brief => Comparison::untimed(survey, swayed.contains(&benchmark)),
             Purpose::Timed { .. } if survey.stands_alone => alone(machine, survey, plan),
             Purpose::Timed { rival_gain } => {
-                waiting.push((benchmark, rival_gain));
+                waiting.push(Member::new(benchmark, survey, rival_gain));
                 continue;
             }
         };
@@ -109,13 +95,94 @@ pub fn compare(
             return Ok(());
         }
     }
-    while !waiting.is_empty() {
-        let batch = Batch::next(&waiting, &surveys, plan, random.fork());
-        let size = batch.size();
-        let ControlFlow::Continue(unfinished) = batch.run(machine, listener)? else { break };
-        waiting.splice(..size, unfinished);
+    take_pairs(machine, waiting, &surveys, plan, random, listener)
+}
+
+/// Gives a survey for each benchmark that works. The listener is told of the others.
+fn survey_all(
+    machine: &mut dyn Machine,
+    purposes: &[Purpose],
+    plan: &Plan,
+    padding: usize,
+    random: &mut fastrand::Rng,
+    listener: Listener,
+) -> Result<ControlFlow<(), Vec<Option<Survey>>>> {
+    let last_timed = purposes.iter().rposition(|purpose| *purpose != Purpose::Brief);
+    let mut survey = |machine: &mut dyn Machine, benchmark: usize| {
+        if purposes[benchmark] != Purpose::Brief {
+            return Survey::thorough(machine, benchmark, plan, random.u64(..));
+        }
+        let mut survey =
+            Survey::brief(machine, benchmark, last_timed > Some(benchmark), random.u64(..))?;
+        if is_suspect(purposes, benchmark, &survey, plan) {
+            survey.glance_again(machine)?;
+        }
+        Ok(survey)
+    };
+    let mut surveys = Vec::new();
+    machine.prepare(&[0])?;
+    machine.start(0, padding)?;
+    for benchmark in 0..purposes.len() {
+        match survey(machine, benchmark) {
+            Ok(survey) => surveys.push(Some(survey)),
+            Err(error) => {
+                if listener(benchmark, Err(error.downcast()?))?.is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+                surveys.push(None);
+                machine.start(0, padding)?;
+            }
+        }
     }
-    Ok(())
+    machine.stop()?;
+    Ok(ControlFlow::Continue(surveys))
+}
+
+/// Whether a benchmark that is not timed comes after one that is, and shows a change.
+fn is_suspect(purposes: &[Purpose], benchmark: usize, survey: &Survey, plan: &Plan) -> bool {
+    purposes[benchmark] == Purpose::Brief
+        && survey.change().abs() > leftovers::suspect_change(plan)
+        && purposes[..benchmark].iter().any(|purpose| *purpose != Purpose::Brief)
+}
+
+/// Takes each of `waiting` through its pairs. Those that may share a pool come last.
+fn take_pairs<'a>(
+    machine: &mut dyn Machine,
+    mut waiting: Vec<Member<'a>>,
+    surveys: &'a [Option<Survey>],
+    plan: &'a Plan,
+    mut random: fastrand::Rng,
+    listener: Listener,
+) -> Result<()> {
+    let mut pool = Vec::new();
+    loop {
+        let (batch, outcome) = if waiting.is_empty() {
+            let Some(mut batch) = pool.drain(..).reduce(Batch::pooled_with) else { return Ok(()) };
+            let outcome = batch.run(machine, listener);
+            (batch, outcome)
+        } else {
+            let mut batch = Batch::next(&mut waiting, surveys, plan, random.fork());
+            let rehearsal = batch.rehearse(machine);
+            if rehearsal.is_ok() && batch.may_pool() {
+                pool.push(batch);
+                continue;
+            }
+            let outcome = rehearsal.and_then(|()| batch.run(machine, listener));
+            (batch, outcome)
+        };
+        let flow = match outcome {
+            Ok(flow) => flow,
+            Err(error) => {
+                let failed = error.downcast()?;
+                let (blamed, others) = batch.after_failure();
+                waiting.splice(..0, others);
+                listener(blamed, Err(failed))?
+            }
+        };
+        if flow.is_break() {
+            return Ok(());
+        }
+    }
 }
 
 /// Judges a benchmark on its survey alone.
@@ -148,12 +215,12 @@ pub(super) fn resources(survey: &Survey, window: Window) -> Sides<Resources> {
 }
 
 impl Comparison {
-    fn untimed(survey: &Survey) -> Self {
+    fn untimed(survey: &Survey, is_swayed: bool) -> Self {
         let figures = survey.trace.figures(survey.steady);
         Self {
             verdict: Verdict::Unchanged,
             figures: Sides::of(|_| figures.baseline),
-            survey_change: figures.candidate / figures.baseline - 1.0,
+            is_swayed,
             change: Change::default(),
             pairs: Vec::new(),
             layouts: 0,
@@ -195,7 +262,7 @@ impl Comparison {
                 verdict
             },
             figures,
-            survey_change: steady.candidate / steady.baseline - 1.0,
+            is_swayed: false,
             change,
             pairs: series.pairs,
             layouts,

@@ -20,6 +20,8 @@ const SPENDING: f64 = 0.15;
 const FIXED_LAYOUT_MARGIN: f64 = 0.1;
 /// No timing is trusted to be closer than this, however well its pairs agree.
 const TIMING_FLOOR: f64 = 0.002;
+/// Fewer blocks may agree by chance, so a change must then show in their pairs as well.
+const BLOCKS_THAT_SPEAK_ALONE: usize = 5;
 /// The looks within which a gain that will be ranked may go on, to become precise.
 const LOOKS_FOR_PRECISION: i32 = 8;
 
@@ -109,6 +111,16 @@ impl Series {
         }
     }
 
+    fn strict_change(&self, alpha: f64) -> Change {
+        let change = self.change(alpha);
+        if self.units.len() >= BLOCKS_THAT_SPEAK_ALONE || self.units.len() == self.pairs.len() {
+            return change;
+        }
+        let by_pair = Self::of_pairs(&self.pairs, 1, self.is_cost, self.has_fixed_layout);
+        let by_pair = by_pair.change(alpha);
+        if by_pair.half_width() > change.half_width() { by_pair } else { change }
+    }
+
     /// `look` counts from 0. A gain that may reach `rival_gain` is wanted precisely.
     pub fn judge(
         &self,
@@ -124,7 +136,7 @@ impl Series {
         let widened = |change: Change| {
             if has_fixed_layout { change.widened(FIXED_LAYOUT_MARGIN) } else { change }
         };
-        let strict = self.change(SUITE_ALPHA * share / plan.suite_size as f64);
+        let strict = self.strict_change(SUITE_ALPHA * share / plan.suite_size as f64);
         // A change close to the threshold would never leave it behind, so a precise estimate decides.
         let is_precise = reported.half_width() <= thresholds.regression / 3.0;
         let is_unchanged = thresholds.verdict(reported) == Verdict::Unchanged

@@ -4,9 +4,8 @@ use anyhow::Result;
 
 use super::trace::{Depth, Trace};
 use super::window::{Turn, Window, log_ratio};
-use super::{Arrival, Machine, Plan};
+use super::{Arrival, Machine, Plan, depth};
 use crate::record::{Flag, Side, Sides};
-use crate::stats::{Estimate, mean};
 
 /// The least that each side runs. Work that is rarer than this can be missed.
 const SURVEY_SECONDS: f64 = 0.25;
@@ -18,21 +17,18 @@ const AMPLE_SECONDS: f64 = 0.6;
 /// A run whose memory grows on both sides for this long may never stop growing.
 const SHARED_GROWTH_SECONDS: f64 = 1.0;
 const MAX_GROWTH_BYTES: f64 = (1u64 << 30) as f64;
-/// The shortest depth that is measured by totals.
-const SHALLOW_SECONDS: f64 = 0.06;
-/// Figures that are too noisy to disagree do not therefore agree.
-const MAX_EXCUSED_BY_NOISE: f64 = 0.06;
-/// How far the change at a lesser depth may lie from the steady one.
-const TOLERANCE: f64 = 0.015;
-const SIDES: [Side; 2] = [Side::Baseline, Side::Candidate];
+/// A brief run that shows a change goes on for this long, in case that was a burst of load.
+const SECOND_GLANCE_SECONDS: f64 = 0.024;
 
 pub struct Survey {
     pub arrival: Sides<Arrival>,
     pub trace: Trace,
     /// Where the benchmark had settled.
     pub steady: Depth,
-    /// The least depth whose change agrees with that of `steady`.
+    /// The least depth that may stand for `steady`.
     pub depth: Depth,
+    /// The lesser ones that may have seemed too short only by noise, least first.
+    pub doubted: Vec<Depth>,
     /// No other pair of processes can get that deep in the time that is left, so the survey used it all.
     pub stands_alone: bool,
     pub flags: Vec<Flag>,
@@ -62,10 +58,20 @@ impl Survey {
             trace,
             steady,
             depth: steady,
+            doubted: Vec::new(),
             stands_alone: true,
             flags: Vec::new(),
             seconds: 0.0,
         })
+    }
+
+    /// Makes sure that a brief run's change was no burst of load.
+    pub fn glance_again(&mut self, machine: &mut dyn Machine) -> Result<()> {
+        if self.steady == Depth::Glance {
+            self.trace.extend(machine, |turns| turns.seconds() < SECOND_GLANCE_SECONDS)?;
+            self.steady = Depth::Seconds(Window(&self.trace.turns).seconds());
+        }
+        Ok(())
     }
 
     pub fn thorough(
@@ -83,6 +89,7 @@ impl Survey {
             trace,
             steady: start,
             depth: start,
+            doubted: Vec::new(),
             stands_alone: false,
             flags: Vec::new(),
             seconds: 0.0,
@@ -120,7 +127,7 @@ impl Survey {
             let may_go_on = |turns: Window| {
                 let last = turns.0[turns.0.len() - 1];
                 turns.seconds() < most_seconds
-                    && SIDES.iter().all(|side| {
+                    && Side::BOTH.iter().all(|side| {
                         last.on(*side).peak_bytes - start_bytes.on(*side) < MAX_GROWTH_BYTES
                     })
             };
@@ -148,78 +155,22 @@ impl Survey {
                 self.flags.push(Flag::Unsettled);
             }
         }
-        self.depth = self.least_depth(iteration_seconds);
-        Ok(())
-    }
-
-    fn least_depth(&self, iteration_seconds: f64) -> Depth {
-        let mut depths = vec![self.steady];
-        if let Depth::Seconds(seconds) = self.steady {
-            if !self.trace.window(self.steady).is_smooth() {
-                return self.steady;
-            }
-            let halved = std::iter::successors(Some(seconds / 2.0), |seconds| Some(seconds / 2.0));
-            let shortest = SHALLOW_SECONDS.max(4.0 * iteration_seconds);
-            depths.extend(halved.take_while(|seconds| *seconds >= shortest).map(Depth::Seconds));
-            if self.may_glance() {
-                depths.push(Depth::Glance);
-            }
-        }
-        let agrees = |depth: &Depth| self.agrees(*depth, self.trace.figures(*depth), TOLERANCE);
-        let depth = depths.into_iter().rfind(agrees).unwrap_or(self.steady);
+        let (least, doubted) = depth::least(&self.trace, self.steady, iteration_seconds);
+        self.depth = least;
+        self.doubted = doubted;
         let (first, rates) =
             (self.trace.figures(Depth::FirstCall), self.trace.figures(self.steady));
         let needs_no_warm_up =
-            SIDES.iter().all(|side| (first.on(*side) / rates.on(*side)).ln().abs() < 0.05);
-        if depth == Depth::Glance && iteration_seconds > 0.02 && needs_no_warm_up {
-            Depth::FirstCall
-        } else {
-            depth
+            Side::BOTH.iter().all(|side| (first.on(*side) / rates.on(*side)).ln().abs() < 0.05);
+        if self.depth == Depth::Glance && iteration_seconds > 0.02 && needs_no_warm_up {
+            self.depth = Depth::FirstCall;
         }
+        Ok(())
     }
 
-    /// Whether a glance does the work of the steady state. If not, it can show the same change only by chance.
-    pub fn may_glance(&self) -> bool {
-        let steady = self.trace.window(self.steady);
-        // Threads fall asleep between turns, and very short samples would time their waking.
-        let is_threaded =
-            steady.0.iter().any(|turn| turn.baseline.is_threaded || turn.candidate.is_threaded);
-        let is_slow = steady.per_iteration(|it| it.seconds).baseline > SHALLOW_SECONDS / 8.0;
-        let (glance, rates) = (self.trace.figures(Depth::Glance), steady.rates());
-        let is_like = |side: &Side| (glance.on(*side) / rates.on(*side)).ln().abs() < 0.4;
-        steady.is_smooth() && (!is_threaded || is_slow) && SIDES.iter().all(is_like)
-    }
-
-    /// Whether a glance shows the steady change, given the [`Trace::gap`] of several pairs of
-    /// processes. Work that it misses leaves the same gap in each, and noise does not. `None` if
-    /// they do not tell yet.
-    pub fn trusts_glance(&self, gaps: &[f64]) -> Option<bool> {
-        const PLAIN_GAP: f64 = 0.5;
-        const FEWEST_GAPS: usize = 3;
-        const MOST_GAPS: usize = 6;
-        if mean(gaps).abs() > PLAIN_GAP {
-            return Some(false);
-        }
-        if gaps.len() < FEWEST_GAPS {
-            return None;
-        }
-        let Estimate { centre, half_width } = Estimate::new(gaps, false, 0.1);
-        let tolerance = TOLERANCE + 0.1 * log_ratio(self.trace.figures(self.steady)).abs();
-        match centre.abs() {
-            gap if gap <= tolerance.max(half_width.min(MAX_EXCUSED_BY_NOISE)) => Some(true),
-            gap if gap > half_width || gaps.len() >= MOST_GAPS => Some(false),
-            _ => None,
-        }
-    }
-
-    /// Whether `figures`, taken at `depth`, show the steady change, to within `tolerance` and their noise.
-    pub fn agrees(&self, depth: Depth, figures: Sides<f64>, tolerance: f64) -> bool {
-        let ratio = |turn: &Turn| turn.candidate.rate() / turn.baseline.rate();
-        let error = |window: Window| window.noise(ratio) / (window.0.len() as f64).sqrt();
-        let noise = error(self.trace.window(depth)).hypot(error(self.trace.window(self.steady)));
-        let change = log_ratio(self.trace.figures(self.steady));
-        (log_ratio(figures) - change).abs()
-            <= tolerance + 0.1 * change.abs() + (2.5 * noise).min(MAX_EXCUSED_BY_NOISE)
+    /// The logarithm of the steady change.
+    pub fn change(&self) -> f64 {
+        log_ratio(self.trace.figures(self.steady))
     }
 
     /// What a further pair of processes would spend on the benchmark.
@@ -284,7 +235,8 @@ fn has_settled(turns: Window) -> bool {
         |side| 3.0 * later.noise(|turn| turn.on(side).rate()) * 2.0 / (later.0.len() as f64).sqrt();
     // When both sides drift together, it is the machine that changes its speed.
     let tolerance = if (drift.baseline - drift.candidate).abs() < 0.04 { 0.3 } else { 0.1 };
-    let is_level = SIDES.iter().all(|side| drift.on(*side).abs() < chance(*side).max(tolerance));
+    let is_level =
+        Side::BOTH.iter().all(|side| drift.on(*side).abs() < chance(*side).max(tolerance));
 
     let is_growing = growth(turns).map(|bytes| bytes > 0.0);
     let may_never_stop =

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::window::{Turn, Window, log_ratio};
+use super::window::{Turn, Window};
 use super::{Arrival, Machine, Sample};
 use crate::record::{Side, Sides};
 use crate::stats::{mean, median};
@@ -91,7 +91,7 @@ impl Trace {
     fn take_glance(&mut self, machine: &mut dyn Machine, arrival: Sides<Arrival>) -> Result<()> {
         let second = self.take_turn(machine, Sides::new(1, 1), 1)?[0];
         let mut warm = second;
-        for side in [Side::Baseline, Side::Candidate] {
+        for side in Side::BOTH {
             if arrival.on(side).loops_by_itself {
                 *self.least_seconds.on_mut(side) = least_seconds(machine, side, second.on(side))?;
             }
@@ -99,7 +99,7 @@ impl Trace {
             *warm.on_mut(side) = ramp_up(machine, side, *second.on(side), seconds)?;
         }
         let (turns, samples) = match warm.baseline.seconds.max(warm.candidate.seconds) {
-            ..0.001 => (3, GLANCE_SAMPLES),
+            ..0.001 => (2, GLANCE_SAMPLES),
             ..0.01 => (4, 1),
             ..0.1 => (2, 1),
             _ => (0, 1),
@@ -162,11 +162,6 @@ impl Trace {
             }
             Depth::Seconds(_) => all.halves().1,
         }
-    }
-
-    /// How far the change that a glance shows lies from that at `depth`.
-    pub fn gap(&self, depth: Depth) -> f64 {
-        log_ratio(self.figures(Depth::Glance)) - log_ratio(self.figures(depth))
     }
 
     pub fn figures(&self, depth: Depth) -> Sides<f64> {

@@ -85,7 +85,7 @@ impl<'a> Window<'a> {
     /// The positions of the largest lumps, on the side that has them.
     pub fn lumps(self) -> Vec<usize> {
         let largest = |excesses: &Vec<f64>| excesses.iter().copied().fold(0.0, f64::max);
-        let both = [Side::Baseline, Side::Candidate].map(|side| self.excesses(side));
+        let both = Side::BOTH.map(|side| self.excesses(side));
         let excesses = &both[usize::from(largest(&both[1]) > largest(&both[0]))];
         let top = largest(excesses);
         let is_lump = |at: &usize| top > LUMP / 4.0 && excesses[*at] > top / 2.0;
@@ -93,10 +93,7 @@ impl<'a> Window<'a> {
     }
 
     pub fn is_smooth(self) -> bool {
-        [Side::Baseline, Side::Candidate]
-            .iter()
-            .flat_map(|side| self.excesses(*side))
-            .all(|it| it < LUMP)
+        Side::BOTH.iter().flat_map(|side| self.excesses(*side)).all(|it| it < LUMP)
     }
 
     /// The window in up to `count` parts that vary only by chance. Each ends with a lump if there

@@ -56,7 +56,7 @@ impl Surroundings {
         folders.extend(changed.iter().flat_map(|path| folders_that_list(roots, path)));
         folders.extend(built.iter().flat_map(|path| folders_that_list(targets, path)));
         let folders = Vec::from_iter(folders.into_iter().filter(|folder| folder.exists()));
-        for side in [Side::Baseline, Side::Candidate] {
+        for side in Side::BOTH {
             let positions = Vec::from_iter(positions.iter().map(|position| *position.on(side)));
             let lists = may_list(programs.on(side), checkouts.on(side), &positions, &folders)?;
             ensure!(!lists, "it may list a folder that gained or lost a file");
@@ -100,7 +100,7 @@ fn settings(program: &Program, checkout: &Checkout) -> String {
 }
 
 fn on_each_side(roots: Sides<&Path>, path: &Path) -> [PathBuf; 2] {
-    [Side::Baseline, Side::Candidate].map(|side| roots.on(side).join(path))
+    Side::BOTH.map(|side| roots.on(side).join(path))
 }
 
 fn is_on_both(roots: Sides<&Path>, path: &Path) -> bool {

@@ -16,6 +16,8 @@ pub enum Side {
 }
 
 impl Side {
+    pub const BOTH: [Self; 2] = [Self::Baseline, Self::Candidate];
+
     pub fn other(self) -> Self {
         if self == Self::Baseline { Self::Candidate } else { Self::Baseline }
     }

@@ -1,4 +1,4 @@
-//! A seeded fake machine with one benchmark, whose true cost is known.
+//! A seeded fake machine whose benchmarks have a known cost.
 
 use anyhow::Result;
 use step_engineer::measure::{
@@ -88,13 +88,18 @@ impl FakeMachine {
     }
 
     pub fn compare(&mut self, plan: &Plan, rival_gain: Option<f64>) -> Comparison {
-        let mut found = None;
-        measure::compare(self, &[Purpose::Timed { rival_gain }], plan, &mut |_, outcome| {
-            found = Some(outcome?);
+        self.compare_all(&[Purpose::Timed { rival_gain }], plan).remove(0)
+    }
+
+    /// For a target whose benchmarks all do the same work.
+    pub fn compare_all(&mut self, purposes: &[Purpose], plan: &Plan) -> Vec<Comparison> {
+        let mut found = Vec::new();
+        measure::compare(self, purposes, plan, &mut |_, outcome| {
+            found.push(outcome?);
             Ok(std::ops::ControlFlow::Continue(()))
         })
         .unwrap();
-        found.unwrap()
+        found
     }
 
     /// The same in every process that has this layout.

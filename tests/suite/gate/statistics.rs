@@ -1,6 +1,6 @@
 //! The schedule against seeded fake machines.
 
-use step_engineer::measure::{Comparison, Machine, Plan};
+use step_engineer::measure::{Comparison, Machine, Plan, Purpose};
 use step_engineer::record::{Flag, Sides, Verdict};
 
 use crate::fake_machine::{Conditions, FakeMachine, Work, default_plan};
@@ -173,4 +173,36 @@ fn slow_set_up_runs_a_bounded_number_of_times() {
     let mut machine = FakeMachine::new(changed_by(0.0), conditions);
     machine.compare(&default_plan(1), None);
     assert!(machine.starts <= 9, "{}", machine.starts);
+}
+
+#[test]
+fn a_cache_that_is_still_filling_does_not_stand_for_the_full_one() {
+    // Filling it changes as much as a hit does, so a short run shows the right change by chance.
+    let memo = |scale: f64| Work {
+        warm_up: (1e5, scale * 5.0 * MICROSECOND),
+        ..Work::of(scale * 0.2 * MICROSECOND)
+    };
+    let times_hits =
+        |it: &Comparison| it.pairs.iter().all(|pair| pair.baseline < 0.3 * MICROSECOND);
+    assert_eq!(count(Sides::new(memo(1.0), memo(1.1)), idle(), times_hits), SEEDS);
+}
+
+#[test]
+fn an_accident_of_layout_is_not_blamed_on_an_earlier_benchmark() {
+    let purposes = [Purpose::Timed { rival_gain: None }, Purpose::Brief];
+    let is_swayed = |seed: &u64| {
+        let conditions = Conditions { alignment_cost: 0.4, seed: *seed, ..idle() };
+        let mut machine = FakeMachine::new(changed_by(0.0), conditions);
+        machine.compare_all(&purposes, &default_plan(*seed)).iter().any(|it| it.is_swayed)
+    };
+    assert_eq!((0..SEEDS as u64).filter(is_swayed).count(), 0);
+}
+
+#[test]
+fn quick_benchmarks_share_their_processes() {
+    let mut machine = FakeMachine::new(changed_by(0.1), idle());
+    let all = machine.compare_all(&[Purpose::Timed { rival_gain: None }; 20], &default_plan(1));
+    assert_eq!(all.iter().filter(|it| it.verdict == Verdict::Regressed).count(), 20);
+    let pairs: usize = all.iter().map(|it| it.pairs.len()).sum();
+    assert!(machine.starts < pairs / 4, "{} for {pairs}", machine.starts);
 }
