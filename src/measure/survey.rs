@@ -100,7 +100,7 @@ impl Survey {
         }
         let seconds_left = plan.max_seconds - (machine.now() - started);
         let fewest_pairs = plan.min_pairs.max(4) as f64;
-        if matches!(survey.depth, Depth::Seconds(_))
+        if matches!(survey.depth, Depth::Seconds(_) | Depth::WarmedBy(_))
             && fewest_pairs * survey.pair_seconds(survey.depth) > seconds_left
         {
             let seconds = Window(&survey.trace.turns).seconds() + seconds_left / 2.0 * 0.9;
@@ -183,6 +183,11 @@ impl Survey {
             Depth::FirstCall => first,
             Depth::Glance => first + glance + both(&self.trace.glance[..1]),
             Depth::Seconds(seconds) => first + glance + 2.5 * seconds,
+            Depth::WarmedBy(iterations) => {
+                let turns = &self.trace.turns;
+                let skipped = turns.len() - Window(turns).after(iterations).0.len();
+                first + glance + both(&turns[..skipped]) + both(self.trace.window(depth).0)
+            }
         }
     }
 

@@ -12,6 +12,8 @@ const GLANCE_SAMPLE_SECONDS: f64 = 0.0004;
 const GLANCE_SAMPLES: usize = 4;
 /// Long enough that refilling the processor's caches after the other side's turn hardly shows.
 const TURN_SECONDS: f64 = 0.008;
+/// What is measured after a warm-up of known length.
+pub const WARMED_SECONDS: f64 = 0.03;
 /// A turn has at most this many times the iterations of the last, in case the work is about to get slower.
 const MAX_GROWTH: f64 = 4.0;
 
@@ -24,6 +26,8 @@ pub enum Depth {
     Glance,
     /// The mean of the second half of this many seconds.
     Seconds(f64),
+    /// The mean of a few turns, after each side has taken turns of this many iterations in all.
+    WarmedBy(Sides<f64>),
 }
 
 pub struct Trace {
@@ -61,6 +65,9 @@ impl Trace {
             // Otherwise every pair would cut periodic work at the same place, and agree on the same error.
             let seconds = seconds * (1.0 + trace.random.f64() / 2.0);
             trace.extend(machine, |turns| turns.seconds() < seconds)?;
+        }
+        if let Depth::WarmedBy(iterations) = depth {
+            trace.extend(machine, |turns| turns.after(iterations).seconds() < WARMED_SECONDS)?;
         }
         Ok(trace)
     }
@@ -160,7 +167,10 @@ impl Trace {
             Depth::Seconds(seconds) if seconds < all.seconds() / 1.5 => {
                 all.split(seconds).0.halves().1
             }
-            Depth::Seconds(_) => all.halves().1,
+            Depth::WarmedBy(iterations) if !all.after(iterations).0.is_empty() => {
+                all.after(iterations).first(WARMED_SECONDS)
+            }
+            Depth::Seconds(_) | Depth::WarmedBy(_) => all.halves().1,
         }
     }
 

@@ -28,16 +28,32 @@ impl<'a> Window<'a> {
         self.0.iter().map(length).sum()
     }
 
-    /// The first turns that last `seconds`, and the rest. Neither is empty, if there are two turns.
-    pub fn split(self, seconds: f64) -> (Self, Self) {
+    /// The first turns that last `seconds`, or all.
+    pub fn first(self, seconds: f64) -> Self {
         let mut so_far = 0.0;
         let count = self.0.iter().take_while(|turn| {
             so_far += length(turn);
             so_far < seconds
         });
-        let (first, rest) =
-            self.0.split_at((count.count() + 1).min(self.0.len().saturating_sub(1)));
+        Self(&self.0[..self.0.len().min(count.count() + 1)])
+    }
+
+    /// The first turns that last `seconds`, and the rest. Neither is empty, if there are two turns.
+    pub fn split(self, seconds: f64) -> (Self, Self) {
+        let count = self.first(seconds).0.len().min(self.0.len().saturating_sub(1));
+        let (first, rest) = self.0.split_at(count);
         (Self(first), Self(rest))
+    }
+
+    /// The turns that begin when each side has run its `iterations`.
+    pub fn after(self, iterations: Sides<f64>) -> Self {
+        let mut left = iterations;
+        let earlier = self.0.iter().take_while(|turn| {
+            let is_early = left.baseline > 0.0 || left.candidate > 0.0;
+            left = Sides::of(|side| left.on(side) - turn.on(side).iterations);
+            is_early
+        });
+        Self(&self.0[earlier.count()..])
     }
 
     pub fn halves(self) -> (Self, Self) {

@@ -188,6 +188,16 @@ fn a_cache_that_is_still_filling_does_not_stand_for_the_full_one() {
 }
 
 #[test]
+fn a_small_change_is_found_after_a_long_warm_up() {
+    let memo = |scale: f64| Work {
+        warm_up: (6e4, 5.0 * MICROSECOND),
+        ..Work::of(scale * 0.2 * MICROSECOND)
+    };
+    let found = count(Sides::new(memo(1.0), memo(1.05)), idle(), is(Verdict::Regressed));
+    assert!(found >= 190, "{found}");
+}
+
+#[test]
 fn an_accident_of_layout_is_not_blamed_on_an_earlier_benchmark() {
     let purposes = [Purpose::Timed { rival_gain: None }, Purpose::Brief];
     let is_swayed = |seed: &u64| {
