@@ -5,7 +5,7 @@
 //! one pair of processes first *surveys* each benchmark until it has settled. And an accident of code
 //! layout can be worth more than the change, so the verdict comes from many further pairs, each in
 //! other layouts. Those run only as *deep* as the survey found that they must, which for most
-//! benchmarks is 5 ms.
+//! benchmarks is 4 ms.
 //!
 //! All of this is pure: what it knows of the machine comes through a [`Machine`].
 
