@@ -180,8 +180,10 @@ pub fn require_targets(checkout: &Checkout, benchmark: &Benchmark) -> Result<()>
     if !benchmark.argv.is_empty() || !parts(checkout, benchmark)?.is_empty() {
         return Ok(());
     }
-    if let Some(target) = skipped(checkout, benchmark)?.first() {
-        bail!("nothing to measure: {} {}", target.target, target.detail);
+    let lacking = skipped(checkout, benchmark)?;
+    if !lacking.is_empty() {
+        let needs = lacking.iter().map(|it| format!("{} {}", it.target, it.detail));
+        bail!("nothing to measure: {}", Vec::from_iter(needs).join("; "));
     }
     let project = checkout.cargo()?;
     let names: Vec<&str> = project.bench_targets.iter().map(|it| it.name.as_str()).collect();
