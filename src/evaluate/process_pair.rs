@@ -23,6 +23,9 @@ pub struct ProcessPair<'a, 'r> {
     layouts: Option<Sides<Layouts<'a>>>,
     nature: Nature,
     started: Instant,
+    /// Where the last turn ended, and so where the next begins. Each core of a shared machine has its
+    /// own neighbours, which can halve its speed for a second, so the sides must use the same one.
+    core: Option<usize>,
 }
 
 fn blame<T>(side: Side, outcome: Result<T, Fault>) -> Result<T> {
@@ -63,7 +66,7 @@ impl<'a, 'r> ProcessPair<'a, 'r> {
             varies_layout: layouts.is_some(),
             is_native: seeds.is_some(),
         };
-        Ok(Self { runners, positions, layouts, nature, started: Instant::now() })
+        Ok(Self { runners, positions, layouts, nature, started: Instant::now(), core: None })
     }
 }
 
@@ -94,7 +97,9 @@ impl Machine for ProcessPair<'_, '_> {
     }
 
     fn run(&mut self, side: Side, iterations: u64, count: usize) -> Result<Vec<Sample>> {
-        let samples = blame(side, self.runners.borrow_mut().on_mut(side).run(iterations, count))?;
+        let ran = self.runners.borrow_mut().on_mut(side).run(self.core, iterations, count);
+        let samples = blame(side, ran)?;
+        self.core = samples.last().and_then(|last| last.core);
         tracing::debug!(?side, iterations, figures = ?Vec::from_iter(samples.iter().map(Sample::rate)), "sampled");
         Ok(samples)
     }

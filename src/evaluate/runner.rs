@@ -117,12 +117,18 @@ impl<'a> Runner<'a> {
         Ok(None)
     }
 
-    pub fn run(&mut self, iterations: u64, count: usize) -> Result<Vec<Sample>, Fault> {
+    /// A paced benchmark first moves to `core`.
+    pub fn run(
+        &mut self,
+        core: Option<usize>,
+        iterations: u64,
+        count: usize,
+    ) -> Result<Vec<Sample>, Fault> {
         if !self.program.harness.is_paced() {
             return (0..count).map(|_| self.observe()).collect();
         }
         let asked = Instant::now();
-        self.supervisor.send(&pacer::run(iterations, count));
+        self.supervisor.send(&pacer::run_on(core, iterations, count));
         let reply = self.supervisor.reply()?.ok_or_else(|| Fault::Project(NO_RESULT.to_owned()))?;
         let (unit, samples) = pacer::read_samples(&reply, iterations, count, asked.elapsed())
             .map_err(Fault::Project)?;
@@ -200,14 +206,14 @@ impl<'a> Runner<'a> {
         self.seek(position);
         self.arrive()?;
         let mut iterations = 1;
-        if self.program.harness.is_paced() && self.run(1, 1)?[0].seconds < 1.0 {
+        if self.program.harness.is_paced() && self.run(None, 1, 1)?[0].seconds < 1.0 {
             while iterations < MAX_ITERATIONS
-                && self.run(iterations, 1)?[0].seconds < SAMPLE_SECONDS
+                && self.run(None, iterations, 1)?[0].seconds < SAMPLE_SECONDS
             {
                 iterations *= 4;
             }
         }
-        self.run(iterations, samples)
+        self.run(None, iterations, samples)
     }
 }
 

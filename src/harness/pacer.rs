@@ -19,6 +19,12 @@ pub fn run(iterations: u64, samples: usize) -> String {
     format!("run {iterations} {samples}")
 }
 
+/// Likewise, after a move to `core`.
+pub fn run_on(core: Option<usize>, iterations: u64, samples: usize) -> String {
+    let command = run(iterations, samples);
+    core.map_or_else(|| command.clone(), |core| format!("{command} {core}"))
+}
+
 pub fn read_list(stdout: &str) -> Vec<String> {
     let id = |line: &str| decode(line.strip_prefix("step-engineer-lists-")?.split_once(' ')?.1);
     stdout.lines().filter_map(id).collect()
@@ -55,14 +61,14 @@ pub fn read_samples(
 ) -> Result<(Unit, Vec<Sample>), String> {
     let read = || {
         let (unit, numbers) = line.strip_prefix("step-engineer-ran ")?.split_once(' ')?;
-        let (process, rows): ([f64; 4], Vec<Row>) = serde_json::from_str(numbers).ok()?;
+        let (process, rows): ([f64; 5], Vec<Row>) = serde_json::from_str(numbers).ok()?;
         rows.iter().flatten().all(|number| *number >= 0.0).then_some((
             Unit::from(decode(unit)?),
             process,
             rows,
         ))
     };
-    let (unit, [peak_bytes, faults, threads, idle_cpu_seconds], rows) =
+    let (unit, [peak_bytes, faults, threads, idle_cpu_seconds, core], rows) =
         read().ok_or("reported samples that are missing, negative or not finite")?;
     if rows.len() != count || rows.iter().any(|row| row[0] != iterations as f64) {
         return Err("reported other samples than it was asked for".to_owned());
@@ -94,6 +100,7 @@ pub fn read_samples(
             idle_cpu_seconds: idle_cpu_seconds / count as f64,
             was_held_up,
             is_threaded: threads > 1.0 || cpu > 1.05 * wall + 1e-4,
+            core: (core >= 0.0).then_some(core as usize),
             peak_bytes,
             faults,
         }
@@ -106,7 +113,7 @@ mod tests {
     use super::*;
 
     fn read(rows: &str, count: usize) -> Result<Vec<Sample>, String> {
-        let line = format!("step-engineer-ran x6e73 [[1, 1, 1, 0], [{rows}]]");
+        let line = format!("step-engineer-ran x6e73 [[1, 1, 1, 0, 0], [{rows}]]");
         Ok(read_samples(&line, 10, count, Duration::from_secs(1))?.1)
     }
 

@@ -189,12 +189,16 @@ impl<'a> Batch<'a> {
     }
 
     /// Blocks cancel the effect of alignment, and are used if there is time for enough of them.
+    /// Threads vary far more than alignments do, and need the degrees of freedom.
     fn block(&self, machine: &dyn Machine) -> usize {
         let pairs = (2 * FEWEST_UNITS * LAYOUTS_PER_BLOCK) as f64;
         let budget = self.plan.max_seconds;
         let has_time = pairs * self.set_up_seconds() <= budget * self.members.len() as f64
             && self.members.iter().all(|it| it.seconds + pairs * it.pair_seconds() <= budget);
-        if has_time && machine.nature().varies_layout { LAYOUTS_PER_BLOCK } else { 1 }
+        let is_threaded = |it: &Member| it.survey.trace.window(it.survey.steady).is_threaded();
+        let has_blocks =
+            has_time && machine.nature().varies_layout && !self.members.iter().all(is_threaded);
+        if has_blocks { LAYOUTS_PER_BLOCK } else { 1 }
     }
 
     /// Outside a pool, members that are done still run, so that those after them find the same state each time.

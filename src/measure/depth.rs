@@ -71,15 +71,15 @@ fn lesser(trace: &Trace, steady: Depth, iteration_seconds: f64) -> Vec<Depth> {
     let mut depths =
         Vec::from_iter(halved.take_while(|seconds| *seconds >= shortest).map(Depth::Seconds));
     // Threads fall asleep between turns, and very short samples would time their waking.
-    let is_threaded =
-        window.0.iter().any(|turn| turn.baseline.is_threaded || turn.candidate.is_threaded);
+    let is_threaded = window.is_threaded();
     let is_slow = window.per_iteration(|it| it.seconds).baseline > SHALLOW_SECONDS / 8.0;
     if !is_threaded || is_slow {
         depths.push(Depth::Glance);
     }
     depths.reverse();
     let warm_up = warm_up(trace, window);
-    if warm_up.seconds() > SHALLOW_SECONDS / 2.0 && iteration_seconds < WARMED_SECONDS / 4.0 {
+    let worth_skipping = if is_threaded { 0.0 } else { SHALLOW_SECONDS / 2.0 };
+    if warm_up.seconds() > worth_skipping && iteration_seconds < WARMED_SECONDS / 4.0 {
         let is_shorter = |depth: &Depth| match depth {
             Depth::Seconds(seconds) => *seconds < warm_up.seconds() + WARMED_SECONDS,
             _ => true,

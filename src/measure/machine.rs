@@ -58,6 +58,8 @@ pub struct Sample {
     pub idle_cpu_seconds: f64,
     pub was_held_up: bool,
     pub is_threaded: bool,
+    /// The processor core on which it ended, if the system says.
+    pub core: Option<usize>,
     /// The process's totals so far.
     pub peak_bytes: f64,
     pub faults: f64,

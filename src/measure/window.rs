@@ -108,6 +108,10 @@ impl<'a> Window<'a> {
         (0..excesses.len()).filter(is_lump).collect()
     }
 
+    pub fn is_threaded(self) -> bool {
+        self.0.iter().any(|turn| turn.baseline.is_threaded || turn.candidate.is_threaded)
+    }
+
     pub fn is_smooth(self) -> bool {
         Side::BOTH.iter().flat_map(|side| self.excesses(*side)).all(|it| it < LUMP)
     }

@@ -8,7 +8,7 @@
 //! | Command | Reply |
 //! |---|---|
 //! | `find POSITION ID` | `ready ID SECONDS_ON_THE_WAY SECONDS_OF_SET_UP IS_CUSTOM`, or `untimed` |
-//! | `run ITERATIONS SAMPLES` | `ran UNIT [PEAK_BYTES, FAULTS, THREADS, IDLE_CPU] [SAMPLE, ...]` |
+//! | `run ITERATIONS SAMPLES [CORE]` | `ran UNIT [PEAK_BYTES, FAULTS, THREADS, IDLE_CPU, CORE] [SAMPLE, ...]` |
 //!
 //! It builds in every edition, so it names paths in full and uses no recent syntax.
 
@@ -99,6 +99,9 @@ impl Walk {
         }
         let words: Vec<&str> = line.split_whitespace().collect();
         if words[0] == "run" {
+            if let Some(core) = words.get(3) {
+                move_to(core.parse().unwrap());
+            }
             return Some((words[1].parse().unwrap(), words[2].parse().unwrap()));
         }
         self.wanted = Some((words[1].parse().unwrap(), words[2].to_owned()));
@@ -246,7 +249,8 @@ impl Turns {
         };
         let usage = usage();
         let peak = field("VmHWM:").map_or(usage[4] as f64, |kib| kib * 1024.0);
-        let process = [peak, usage[8] as f64, field("Threads:").unwrap_or(1.0), self.idle_cpu];
+        let threads = field("Threads:").unwrap_or(1.0);
+        let process = [peak, usage[8] as f64, threads, self.idle_cpu, f64::from(current_core())];
         let line = format!("ran {} [{:?}, {:?}]", hex(unit), process, self.samples);
         self.samples.clear();
         WALK.lock().unwrap().as_mut().unwrap().reply(&line);
@@ -277,6 +281,37 @@ fn cpu_seconds() -> f64 {
     let mut time = Timespec(0, 0);
     unsafe { clock_gettime(process_clock, &mut time) };
     time.0 as f64 + time.1 as f64 / 1e9
+}
+
+#[cfg(target_os = "linux")]
+extern "C" {
+    fn sched_getcpu() -> c_int;
+    fn sched_getaffinity(thread: c_int, bytes: usize, cores: *mut [u64; 16]) -> c_int;
+    fn sched_setaffinity(thread: c_int, bytes: usize, cores: *const [u64; 16]) -> c_int;
+}
+
+/// Negative if the system does not say.
+fn current_core() -> c_int {
+    #[cfg(target_os = "linux")]
+    return unsafe { sched_getcpu() };
+    #[cfg(not(target_os = "linux"))]
+    return -1;
+}
+
+/// Moves this thread to `core`, and leaves it free to move on. A thread that stayed bound would
+/// pass that on to those it starts, and would count one core.
+#[allow(unused_variables)]
+fn move_to(core: usize) {
+    #[cfg(target_os = "linux")]
+    unsafe {
+        let (mut allowed, mut one) = ([0; 16], [0; 16]);
+        if current_core() as usize == core || sched_getaffinity(0, 128, &mut allowed) != 0 {
+            return;
+        }
+        one[core / 64 % 16] = allowed[core / 64 % 16] & 1 << (core % 64);
+        sched_setaffinity(0, 128, &one);
+        sched_setaffinity(0, 128, &allowed);
+    }
 }
 
 /// `struct rusage` as words: 4 is the peak memory, 8 the page faults, and 16 the voluntary context switches.

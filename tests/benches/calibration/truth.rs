@@ -3,7 +3,8 @@
 //! Where a loop lands in memory can sway it by far more than 5%, so one executable of each variant
 //! says little. The true change compares mean costs over many executables. Each link order is placed
 //! at all four offsets that a function can have in a cache line, so that no variant is luckier than
-//! another. The variants take turns, a whole process at a time. This needs lld.
+//! another. The variants take turns, a whole process at a time. Other work on the machine can only
+//! slow a process, so each executable counts with its fastest. This needs lld.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ use crate::score::percent;
 use crate::variant::{BASE, CHANGES, Variant};
 
 const LINK_ORDERS: usize = 2;
+const ROUNDS: usize = 3;
 const OFFSETS: [usize; 4] = [0, 16, 32, 48];
 /// Beyond the sections that the linker puts before the code.
 const CODE_ADDRESS: usize = 0x40_0000;
@@ -124,12 +126,14 @@ fn build(
 }
 
 fn time(id: &str, executables: &BTreeMap<&str, Vec<PathBuf>>) -> Result<Workload> {
-    let mut nanoseconds: BTreeMap<String, Vec<f64>> = BTreeMap::new();
-    let mut turns: Vec<_> = executables.iter().collect();
-    for layout in 0..executables[BASE.name].len() {
-        for (variant, layouts) in &turns {
+    let count = executables[BASE.name].len();
+    let untimed = executables.keys().map(|name| (name.to_string(), vec![f64::INFINITY; count]));
+    let mut nanoseconds = BTreeMap::from_iter(untimed);
+    let mut turns: Vec<_> = nanoseconds.iter_mut().zip(executables.values()).collect();
+    for layout in (0..ROUNDS).flat_map(|_| 0..count) {
+        for ((_, costs), layouts) in &mut turns {
             let cost = stdout_of(Command::new(&layouts[layout]).arg(id))?.trim().parse()?;
-            nanoseconds.entry(variant.to_string()).or_default().push(cost);
+            costs[layout] = costs[layout].min(cost);
         }
         // A steady drift of the machine then falls on every variant alike.
         turns.reverse();

@@ -7,7 +7,8 @@ mod cases;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-const TIMED: Duration = Duration::from_millis(350);
+/// What takes long to settle may also have long periods, so it is timed for longer, up to this.
+const MOST_TIMED: Duration = Duration::from_millis(350);
 /// Batches grow to this length, so that reading the clock costs nothing.
 const BATCH: Duration = Duration::from_millis(1);
 
@@ -33,7 +34,7 @@ impl Stopwatch {
             spent.as_nanos() as f64 / iterations as f64
         };
         mean_over(self.settling);
-        println!("{}", mean_over(TIMED));
+        println!("{}", mean_over(MOST_TIMED.min(4 * self.settling)));
     }
 }
 
