@@ -6,6 +6,7 @@ pub mod loops;
 pub mod memory;
 pub mod second;
 pub mod state;
+pub mod third;
 pub mod threads;
 mod variant;
 

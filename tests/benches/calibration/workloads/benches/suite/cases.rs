@@ -3,6 +3,8 @@
 // The stopwatch includes this file by its path, which changes where a plain `mod` would look.
 #[path = "second.rs"]
 mod second;
+#[path = "third.rs"]
+mod third;
 
 use std::collections::HashMap;
 use std::hint::black_box;
@@ -19,7 +21,7 @@ pub trait Timer {
 pub type Case<T> = (&'static str, u64, fn(&mut T));
 
 pub fn all<T: Timer>() -> Vec<Case<T>> {
-    first().into_iter().chain(second::all()).collect()
+    first().into_iter().chain(second::all()).chain(third::all()).collect()
 }
 
 fn first<T: Timer>() -> [Case<T>; 17] {
