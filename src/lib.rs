@@ -87,6 +87,7 @@ pub mod units;
 #[doc(hidden)]
 pub mod workspace;
 
+mod behaviour;
 mod lab;
 mod pipeline;
 mod profile;

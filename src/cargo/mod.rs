@@ -22,6 +22,7 @@ pub(crate) use dep_info::DepInfo;
 pub(crate) use manifest::looks_like_bench_crate;
 pub use project::Project;
 pub use scope::Scope;
+pub(crate) use targets::is_library;
 pub use targets::{BenchTarget, label};
 pub(crate) use test_files::{file_with_a_test, has_a_test};
 pub use toolchain::Toolchain;

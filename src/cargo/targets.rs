@@ -97,7 +97,7 @@ pub(super) fn enabled_features<'a>(
     enabled
 }
 
-pub(super) fn is_library(target: &Target) -> bool {
+pub(crate) fn is_library(target: &Target) -> bool {
     target.is_lib()
         || target.is_rlib()
         || target.is_dylib()

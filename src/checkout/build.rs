@@ -22,6 +22,7 @@ pub struct Artifact {
     pub executable: Option<PathBuf>,
     /// Whether it was built with a test or benchmark harness.
     pub is_test: bool,
+    pub features: Vec<String>,
     /// The files that rustc read for it, relative to the copy's root.
     pub sources: BTreeSet<PathBuf>,
     /// rustc's record of those files.
@@ -121,9 +122,10 @@ fn run_cargo(
     command: &CargoCommand,
     events: &dyn EventSink,
 ) -> Result<Finished> {
-    let argv = command.argv().into_iter().chain(["--message-format=json".to_owned()]);
+    let mut command = command.clone();
+    command.options.push("--message-format=json".to_owned());
     let (done, packages) = (Cell::new(0), checkout.cargo()?.metadata.packages.len() as u64);
-    checkout.run_watched(&Step::new(argv, Access::Build), &|piece| {
+    checkout.run_watched(&Step::new(command.argv(), Access::Build), &|piece| {
         let units = String::from_utf8_lossy(piece).matches("\"compiler-artifact\"").count();
         done.update(|done| done + units as u64);
         let (done, total) = (done.get(), packages.max(done.get() + 1));
@@ -158,6 +160,7 @@ fn own_artifact(
         target: unit.target,
         executable: unit.executable.map(Into::into),
         is_test: unit.profile.test,
+        features: unit.features,
         sources,
         dep_info,
     })

@@ -143,6 +143,11 @@ impl Environment {
         wider
     }
 
+    /// A folder for what is compiled once with this toolchain.
+    pub fn tools(&self) -> &Path {
+        &self.tools
+    }
+
     pub fn rust(&self) -> Result<&Toolchain> {
         self.toolchain.as_ref().context("could not run `rustc`; install Rust and put it on PATH")
     }

@@ -17,6 +17,8 @@ pub enum Flavour {
     Coverage(PathBuf),
     /// For a profile.
     LineTables,
+    /// For a probe, which calls the project with any arguments. It gets no network, whatever the job grants.
+    Probing,
 }
 
 impl Flavour {
@@ -30,6 +32,7 @@ impl Flavour {
         };
         match self {
             Self::Plain => Ok(environment.policy.clone()),
+            Self::Probing => Ok(Policy { network: false, ..environment.policy.clone() }),
             Self::LineTables => Ok(through(shim::WITH_LINES)),
             Self::Coverage(counts) => counting(through(shim::INSTRUMENT), environment, counts),
         }

@@ -2,8 +2,8 @@
 //!
 //! Tests are built without optimization, and pass over whatever they do not call. A candidate could
 //! be right only there. So its checks run again in the profile that was measured, with coverage
-//! counters, and what its benchmarks execute is held against what its checks execute, and against
-//! what the baseline's benchmarks did.
+//! counters, and what its benchmarks execute is held against what its checks and the generated
+//! inputs execute, and against what the baseline's benchmarks did.
 
 use std::time::Instant;
 
@@ -17,7 +17,7 @@ use super::holdout::without_output;
 use super::{Baseline, Holdout, Standard, Suite, screen};
 use crate::checkout::{Checkout, Role};
 use crate::failure::Fault;
-use crate::guard::{Edit, Work};
+use crate::guard::{Counts, Edit, Work};
 use crate::note::Note;
 use crate::record::{
     BenchmarkResult, Evaluation, Flag, GuardAction, RejectionKind, Sides, Unit, Verdict,
@@ -36,20 +36,18 @@ pub fn audit_candidate(
     deadline: Instant,
 ) -> Result<Evaluation> {
     let audited = match baseline.check_out(Role::Candidate, tree) {
-        Ok(checkout) => {
-            audit(baseline, None, &checkout.until(Some(deadline)), &evaluation.benchmarks)
-        }
+        Ok(checkout) => audit(baseline, None, &checkout.until(Some(deadline)), &evaluation),
         Err(fault) => Err(Stop::unbuilt("cargo cannot read the project", fault)),
     };
     Stop::settle(evaluation.then(audited))
 }
 
-/// With a `holdout`, `candidate` has the withheld files in it. `benchmarks` are its measurements.
+/// With a `holdout`, `candidate` has the withheld files in it. `evaluation` has its measurements.
 pub(super) fn audit(
     baseline: &Baseline,
     holdout: Option<&Holdout>,
     candidate: &Checkout,
-    benchmarks: &[BenchmarkResult],
+    evaluation: &Evaluation,
 ) -> Result<Evaluation, Stop> {
     let (setup, job) = (&baseline.setup, baseline.setup.job);
     if baseline.checkout.project.is_none() {
@@ -89,9 +87,27 @@ pub(super) fn audit(
         return Ok(found);
     }
     let started = Instant::now();
-    let mut ruled = apply_coverage_rules(&coverage, &edit, sides, &rerun, benchmarks)?;
+    rerun.counts.add(baseline.behaviour.counts_of(&evaluation.tree));
+    let mut ruled = apply_coverage_rules(&coverage, &edit, sides, &rerun, &evaluation.benchmarks)?;
     ruled.timings.check_seconds = started.elapsed().as_secs_f64();
     found.then(Ok(ruled))
+}
+
+/// What the checks run in `candidate`. With a `holdout`, it has the withheld files in it.
+pub(super) fn run_by_checks(
+    baseline: &Baseline,
+    holdout: Option<&Holdout>,
+    candidate: &Checkout,
+) -> Result<Counts> {
+    let setup = &baseline.setup;
+    if candidate.project.is_none() {
+        return Ok(Counts::default());
+    }
+    let (_building, coverage) = (setup.wait_to_build()?, Coverage::new(setup)?);
+    let Ok(counted) = Fault::tolerate(coverage.of(candidate))? else {
+        return Ok(Counts::default());
+    };
+    Ok(coverage.checks(&counted, &audited_checks(baseline, holdout, &counted.checkout)?)?.counts)
 }
 
 fn audited_checks(

@@ -8,7 +8,7 @@ use super::checks::{self, PlannedCheck};
 use super::hindrance::hindrance;
 use super::test_log::TestLog;
 use super::variant::Part;
-use super::{Program, Runner, Standard, Suite, constraints, suite};
+use super::{Program, Runner, Standard, Suite, behaviour, constraints, suite};
 use crate::checkout::{Checkout, Role, Setup, check_out};
 use crate::failure::Fault;
 use crate::files::{digest, write_atomically};
@@ -30,6 +30,7 @@ pub struct Baseline<'a> {
     pub(super) references: Vec<Reference>,
     /// Why the suite is empty. It ends the run, unless the change brings benchmarks that run here.
     pub(super) why_no_suite: Option<anyhow::Error>,
+    pub(super) behaviour: behaviour::Memory,
 }
 
 /// How a check went on the baseline.
@@ -58,7 +59,16 @@ impl<'a> Baseline<'a> {
             checks.into_iter().map(|it| preparing.reference(it)).collect::<Result<_>>()?;
         let files = setup.slot.trees()?.files(checkout.tree)?;
         let paths = files.iter().map(|path| path.to_string_lossy().into_owned()).collect();
-        Ok(Self { setup, standard, checkout, paths, suite, references, why_no_suite })
+        Ok(Self {
+            setup,
+            standard,
+            checkout,
+            paths,
+            suite,
+            references,
+            why_no_suite,
+            behaviour: behaviour::Memory::default(),
+        })
     }
 
     pub(super) fn part(&self) -> Part<'_> {

@@ -8,7 +8,8 @@ use git2::Oid;
 use super::compare::{Terms, compare};
 use super::evidence::Stop;
 use super::variant::Part;
-use super::{Baseline, Standard, Suite, checks, edited, folding, screen};
+use super::{Baseline, Standard, Suite, behaviour, checks, edited, folding, screen};
+use crate::behaviour::Effort;
 use crate::cargo::Toolchain;
 use crate::checkout::{Checkout, Role, check_out};
 use crate::job::Benchmark;
@@ -36,7 +37,7 @@ fn judge_change(
         None => baseline.checkout.clone(),
     };
     let (found, checkout) = admit(baseline, &origin, Role::Candidate, tree)?;
-    let (checked, suite) = found.needs(check_and_build(baseline, &checkout))?;
+    let (checked, suite) = found.needs(check_and_build(baseline, &checkout, terms))?;
     found.join(checked).then(edited::compare_change(baseline, &checkout, suite, terms))
 }
 
@@ -92,22 +93,28 @@ fn admit(
     Ok((found, checkout))
 }
 
-/// Runs the checks of `candidate`, builds its benchmarks, and compares them with the baseline's.
+/// Runs the checks of `candidate`, and compares its behaviour and its benchmarks with the baseline's.
 pub(super) fn examine(
     baseline: &Baseline,
     candidate: &Checkout,
     terms: Terms,
 ) -> Result<Evaluation, Stop> {
-    let (found, suite) = check_and_build(baseline, candidate)?;
+    let (found, suite) = check_and_build(baseline, candidate, terms)?;
     let Some(benchmark) = baseline.standard.benchmark(baseline.setup.job) else { return Ok(found) };
     found.then(measure(baseline, Part { checkout: candidate, suite: &suite }, benchmark, terms))
 }
 
 /// The suite is empty if the standard has no benchmark.
-fn check_and_build(baseline: &Baseline, candidate: &Checkout) -> Result<(Evaluation, Suite), Stop> {
+fn check_and_build(
+    baseline: &Baseline,
+    candidate: &Checkout,
+    terms: Terms,
+) -> Result<(Evaluation, Suite), Stop> {
     let setup = &baseline.setup;
     let _building = setup.wait_to_build()?;
+    let effort = if terms.is_deciding { Effort::THOROUGH } else { Effort::BRIEF };
     let found = checks::judge_all(baseline, candidate)?;
+    let found = found.then(Ok(behaviour::compare(baseline, candidate, effort)?))?;
     let Some(benchmark) = baseline.standard.benchmark(setup.job) else {
         return Ok((found, Suite::default()));
     };

@@ -69,13 +69,19 @@ impl<'a> Coverage<'a> {
         let plain = baseline.check_out(role, tree).map_err(|fault| {
             fault.or_error(|_| anyhow!("cargo read the baseline once, and cannot now; run again"))
         })?;
+        Ok(Fault::tolerate(self.of(&plain))?.unwrap_or_else(|_| Counted {
+            checkout: plain,
+            suite: Suite::default(),
+            flavour: Flavour::Plain,
+        }))
+    }
+
+    /// Builds the benchmarks of `plain` with counters.
+    pub fn of(&self, plain: &Checkout) -> Result<Counted, Fault> {
         let flavour = Flavour::Coverage(self.folder.path().to_owned());
         let checkout = plain.with_flavour(flavour.clone());
-        let built = Suite::build(self.setup, &checkout, &self.setup.job.benchmark);
-        Ok(match Fault::tolerate(built)? {
-            Ok(suite) => Counted { checkout, suite, flavour },
-            Err(_) => Counted { checkout: plain, suite: Suite::default(), flavour: Flavour::Plain },
-        })
+        let suite = Suite::build(self.setup, &checkout, &self.setup.job.benchmark)?;
+        Ok(Counted { checkout, suite, flavour })
     }
 
     /// Runs `run`, and gives the files that it left.

@@ -68,6 +68,7 @@ impl Evaluation {
         self.rejection = self.rejection.or(later.rejection);
         self.guards.extend(later.guards);
         self.checks.extend(later.checks);
+        self.behaviour = self.behaviour.or(later.behaviour);
         self.constraints.extend(later.constraints);
         self.unmeasured.extend(later.unmeasured);
         self.benchmarks.extend(later.benchmarks);
@@ -82,6 +83,7 @@ impl Evaluation {
         self.recompiled.dedup();
         self.timings.build_seconds += later.timings.build_seconds;
         self.timings.check_seconds += later.timings.check_seconds;
+        self.timings.behaviour_seconds += later.timings.behaviour_seconds;
         self.timings.measure_seconds += later.timings.measure_seconds;
 
         let visible = self.benchmarks.iter().filter(|it| !it.flags.contains(&Flag::Final));

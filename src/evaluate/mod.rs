@@ -1,7 +1,7 @@
 //! From a candidate to a verdict. There is no other road to one.
 //!
 //! A [`Baseline`] is built and checked once, to one [`Standard`], and never changes. A candidate is
-//! then screened, checked, built and compared with it. Each of those returns the part of the
+//! then screened, checked, probed, built and measured against it. Each of those returns the part of the
 //! evidence that it found, and the first that rejects the candidate ends the evaluation.
 //!
 //! The withheld files get a second baseline, the [`Holdout`], so final validation takes the same
@@ -9,6 +9,7 @@
 
 mod audit;
 mod baseline;
+mod behaviour;
 mod blame;
 mod candidate;
 mod checks;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::coverage::Coverage;
-use super::{Baseline, checks};
+use super::{Baseline, behaviour, checks};
 use crate::checkout::Role;
 use crate::failure::{Failure, Fault};
 use crate::job::Globs;
@@ -15,9 +15,10 @@ use crate::record::BenchmarkId;
 const MAX_WARNINGS: usize = 5;
 
 /// Warns of each benchmark whose hot code no check runs, since no edit to that code could be accepted.
+/// Where behaviour is compared, generated inputs may run it.
 pub fn warn_of_unchecked_code(baseline: &Baseline) -> Result<()> {
     let setup = &baseline.setup;
-    if baseline.checkout.project.is_none() {
+    if baseline.checkout.project.is_none() || behaviour::is_required(baseline) {
         return Ok(());
     }
     let _building = setup.start_building("Tracing", "what the baseline's checks reach")?;

@@ -11,7 +11,7 @@ use super::Program;
 use crate::cargo::executable::identity;
 use crate::cargo::{BenchTarget, CargoCommand, Subcommand, label};
 use crate::checkout::{
-    Access, Artifact, Built, Checkout, Executable, Setup, Step, build, run_variables,
+    Access, Artifact, Built, Checkout, Executable, Library, Setup, Step, build, run_variables,
 };
 use crate::failure::{Failure, Fault};
 use crate::harness::Harness;
@@ -26,6 +26,7 @@ pub struct Suite {
     pub programs: Vec<Program>,
     /// The files that the project's libraries, binaries and build scripts were compiled from.
     pub(super) library_sources: BTreeSet<PathBuf>,
+    pub(super) libraries: Vec<Library>,
     /// Targets that were left out.
     pub(super) skipped: Vec<Unmeasured>,
     /// Targets that failed when asked for their benchmarks, each with the reason.
@@ -48,6 +49,7 @@ impl Suite {
             broken,
             cost: Evaluation::of_build(&built),
             library_sources: built.library_sources(),
+            libraries: checkout.project.iter().flat_map(|it| built.libraries(it)).collect(),
             layout_seed: fastrand::u32(..),
             ..Self::default()
         };

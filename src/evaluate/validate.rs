@@ -3,17 +3,17 @@
 use anyhow::Result;
 use git2::Oid;
 
-use super::audit::audit;
+use super::audit::{audit, run_by_checks};
 use super::candidate::evaluate;
 use super::compare::Terms;
 use super::evidence::Stop;
-use super::{Baseline, Holdout};
+use super::{Baseline, Holdout, behaviour};
 use crate::checkout::Role;
 use crate::record::{Evaluation, Verdict};
 
 /// Judges `tree` again, trusting nothing that the search built or measured.
 pub fn validate(baseline: &Baseline, holdout: Option<&Holdout>, tree: Oid) -> Result<Evaluation> {
-    baseline.setup.events.status("Validating", "a new build of the best candidate");
+    baseline.setup.events.status("Validating", "a new build of the patch");
     Stop::settle(run(baseline, holdout, tree))
 }
 
@@ -26,10 +26,18 @@ fn run(baseline: &Baseline, holdout: Option<&Holdout>, tree: Oid) -> Result<Eval
     if found.verdict != Verdict::Improved {
         return Ok(found);
     }
+    let is_in_doubt = behaviour::has_gaps(&found);
+    let checked = |holdout, checkout: &_| run_by_checks(baseline, holdout, checkout);
+    let visible =
+        (is_in_doubt && holdout.is_some()).then(|| checked(None, &checkout)).transpose()?;
     if let Some(holdout) = holdout {
         checkout = found.needs(holdout.join(baseline, checkout))?;
         found = found.then(Ok(holdout.examine(&checkout)?))?;
     }
-    let audited = audit(baseline, holdout, &checkout, &found.benchmarks);
-    found.then(audited)
+    let audited = audit(baseline, holdout, &checkout, &found);
+    let found = found.then(audited)?;
+    let Some(compared) = found.behaviour.as_ref().filter(|_| is_in_doubt) else { return Ok(found) };
+    let all = visible.as_ref().map(|_| checked(holdout, &checkout)).transpose()?;
+    let seen = behaviour::require_seen(compared, visible.as_ref().zip(all.as_ref()));
+    found.then(Ok(seen))
 }

@@ -55,6 +55,7 @@ impl<'a> Baseline<'a> {
         // As for any shard, it is no error if one part of a suite gives no figure.
         let shard = self.standard.shard().or(Some(WHOLE));
         Self {
+            behaviour: Default::default(),
             setup: self.setup,
             standard: Standard::Gate(Gate { shard, ..Gate::default() }),
             checkout: checkout.clone(),

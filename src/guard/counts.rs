@@ -1,6 +1,7 @@
 //! How often each region of the project's source ran, from rustc's coverage instrumentation.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -29,6 +30,8 @@ pub(super) struct FileCounts {
     /// Only the regions that ran, summed over the instances of generic code.
     pub regions: BTreeMap<Region, u64>,
     pub functions: BTreeSet<Function>,
+    /// Those with a region that some process did not run.
+    skipped_lines: BTreeSet<usize>,
 }
 
 impl FileCounts {
@@ -69,6 +72,8 @@ impl Counts {
             for (location, count) in result.hits.iter().filter(|(_, count)| **count > 0) {
                 file.count(region(location), *count as u64);
             }
+            let skipped = result.hits.iter().filter(|(_, count)| **count == 0);
+            file.skipped_lines.extend(skipped.flat_map(|(it, _)| it.line_start..=it.line_end));
             file.functions.extend(result.hits_by_function.values().filter_map(|locations| {
                 let regions = locations.keys().map(region);
                 let end = regions.clone().map(|region| region.end).max()?;
@@ -79,11 +84,30 @@ impl Counts {
     }
 
     pub fn add(&mut self, other: Self) {
-        for (path, FileCounts { regions, functions }) in other.0 {
+        for (path, FileCounts { regions, functions, skipped_lines }) in other.0 {
             let file = self.0.entry(path).or_default();
             regions.into_iter().for_each(|(region, count)| file.count(region, count));
             file.functions.extend(functions);
+            file.skipped_lines.extend(skipped_lines);
         }
+    }
+
+    /// The lines of `path` on which some code ran.
+    pub fn lines_run(&self, path: &str) -> BTreeSet<usize> {
+        let regions = self.0.get(path).into_iter().flat_map(|file| file.regions.keys());
+        regions.flat_map(|region| region.start.0..=region.end.0).collect()
+    }
+
+    /// Whether some code on this line was counted, and never ran.
+    pub fn is_skipped(&self, path: &str, line: usize) -> bool {
+        self.0.get(path).is_some_and(|file| file.skipped_lines.contains(&line))
+    }
+
+    /// How often the regions that begin on these lines ran, in all.
+    pub fn total_within(&self, path: &str, lines: RangeInclusive<usize>) -> u128 {
+        let regions = self.0.get(path).into_iter().flat_map(|file| &file.regions);
+        let inside = regions.filter(|(region, _)| lines.contains(&region.start.0));
+        inside.map(|(_, count)| u128::from(*count)).sum()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, Region, u64)> {

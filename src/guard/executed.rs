@@ -3,12 +3,9 @@
 //! Work is counted in executed regions, so these rules do not depend on the machine's load.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
-
-use similar::TextDiff;
 
 use super::counts::Region;
-use super::{Author, Counts, Difference, FileChange, constants, paths, protected};
+use super::{Author, Counts, Difference, FileChange, changed_lines, constants, paths, protected};
 use crate::job::Rule;
 use crate::record::GuardFinding;
 
@@ -150,8 +147,7 @@ impl<'a> Edit<'a> {
                 format!("lines {first}-{last}")
             };
             let deed = format!(
-                "adds code at {lines} that the benchmark runs and no check runs (a test that \
-                 reaches it would lift this)"
+                "adds code at {lines} that the benchmark runs, and no check or generated input does"
             );
             self.finding(Rule::BenchmarkOnly, path, Some(first), deed)
         };
@@ -201,13 +197,5 @@ impl<'a> Edit<'a> {
 }
 
 fn added_lines(change: &FileChange) -> BTreeSet<usize> {
-    let trimmed = |side: &Option<Vec<u8>>| -> String {
-        let text = String::from_utf8_lossy(side.as_deref().unwrap_or_default());
-        text.lines().flat_map(|line| [line.trim(), "\n"]).collect()
-    };
-    let (before, after) = (trimmed(&change.before), trimmed(&change.after));
-    // A diff that runs out of time only counts more lines as new.
-    let diff = TextDiff::configure().timeout(Duration::from_secs(5)).diff_lines(&before, &after);
-    let edits = diff.ops().iter().filter(|edit| edit.tag() != similar::DiffTag::Equal);
-    edits.flat_map(|edit| edit.new_range()).map(|index| index + 1).collect()
+    changed_lines(change, |_| true).into_iter().flat_map(|edit| edit.candidate.lines).collect()
 }

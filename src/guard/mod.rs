@@ -11,6 +11,7 @@ mod counts;
 mod doctests;
 mod executed;
 mod items;
+mod lines;
 mod names;
 mod paths;
 mod source;
@@ -26,6 +27,7 @@ use git2::Oid;
 pub use counts::Counts;
 pub use executed::{Edit, Work};
 pub(crate) use items::is_test_only;
+pub use lines::changed_lines;
 pub use paths::{CARGO_SETTING, changed_settings, is_among, protected};
 
 use crate::job::Rule;

@@ -33,6 +33,10 @@ pub struct Job {
     pub no_default_features: bool,
     /// Commands that must succeed. Default: `cargo test`.
     pub checks: Option<Vec<Check>>,
+    /// What a faster version must keep. Default: `same`, but `checks` for a custom metric or without Cargo.
+    pub behaviour: Option<Preserved>,
+    /// The share by which floats may differ and count as the same. For those below 1, the amount.
+    pub float_tolerance: f64,
     /// What to measure. Default: every bench target.
     pub benchmark: Benchmark,
     /// Commands that run only in final validation.
@@ -95,6 +99,8 @@ impl Default for Job {
             all_features: false,
             no_default_features: false,
             checks: None,
+            behaviour: None,
+            float_tolerance: 0.0,
             benchmark: Benchmark::default(),
             final_checks: Vec::new(),
             final_benchmark: None,
@@ -111,6 +117,15 @@ impl Default for Job {
             gates: Vec::new(),
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Preserved {
+    /// The old and the new code give the same results on generated inputs.
+    Same,
+    /// The new code passes the checks.
+    Checks,
 }
 
 /// A correctness command.

@@ -45,6 +45,7 @@ impl Job {
         for (key, value) in [
             ("minimum_relative_improvement", self.minimum_relative_improvement),
             ("regression_threshold", self.regression_threshold),
+            ("float_tolerance", self.float_tolerance),
         ] {
             require(
                 (0.0..1.0).contains(&value),

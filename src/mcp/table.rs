@@ -68,10 +68,8 @@ fn discovery() -> Vec<Tool> {
         Tool::new(
             "list_pipelines",
             Reads,
-            "The pipelines: `optimize` searches for a faster version, and `check` judges the working tree against its base, with no model.",
-            |_, Nothing {}| {
-                Ok(Pipelines { pipelines: vec![Pipeline::Optimize.into(), Pipeline::Check.into()] })
-            },
+            "The pipelines: `optimize` searches for a faster version. With no model, `check` looks for regressions in the working tree, and `verify` accepts it only if it is faster than its base and behaves the same.",
+            |_, Nothing {}| Ok(Pipelines { pipelines: Pipeline::ALL.map(Into::into).into() }),
         ),
         Tool::new(
             "list_tasks",

@@ -13,7 +13,6 @@ use crate::record::{
     BenchmarkResult, Evaluation, EventKind, EventSink, Flag, Shard, Side, Sides, Stage,
 };
 use crate::store::SourceManifest;
-use crate::workspace::read_patch;
 
 pub fn run(context: &Context) -> Result<()> {
     judge(context).map_err(|error| with_job_advice(error, &context.located.notes))
@@ -35,12 +34,8 @@ fn with_job_advice(error: anyhow::Error, notes: &[Note]) -> anyhow::Error {
 fn judge(context: &Context) -> Result<()> {
     let Context { request, located, recorder, .. } = context;
     let copied = prepare::copy(context)?;
-    let Copied { trees, base, working, .. } = &copied;
-    let candidate = match &request.patch {
-        Some(path) => trees.apply(*base, &read_patch(path)?)?,
-        None if request.against_itself => *base,
-        None => *working,
-    };
+    let Copied { trees, base, .. } = &copied;
+    let candidate = copied.change(request)?;
     if *base == candidate && !request.against_itself {
         Note::NothingDiffers.tell(*recorder);
     }

@@ -1,4 +1,4 @@
-//! The stages of `optimize` and `check`. Each takes values, and returns its outcome.
+//! The stages of `optimize`, `check` and `verify`. Each takes values, and returns its outcome.
 
 pub mod check;
 mod context;
@@ -6,5 +6,6 @@ pub mod optimize;
 mod prepare;
 mod search;
 mod validate;
+pub mod verify;
 
 pub use context::Context;

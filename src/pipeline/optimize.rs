@@ -4,18 +4,15 @@ use anyhow::Result;
 use git2::Oid;
 
 use super::context::Context;
-use super::prepare::{self, Copied};
-use super::{search, validate};
+use super::{prepare, search, validate};
 use crate::evaluate::{Holdout, Standard, require_hidden_holdout, warn_of_unchecked_code};
-use crate::failure::Failure;
 use crate::job::Globs;
 use crate::lab::patch_of;
 use crate::note::Note;
 use crate::record::{EventKind, EventSink};
-use crate::request::Located;
 use crate::search::{Origin, Proposal};
 use crate::store::SourceManifest;
-use crate::workspace::{Trees, Updates};
+use crate::workspace::Trees;
 
 pub fn run(context: &Context) -> Result<()> {
     let proposer = match context.proposer {
@@ -23,9 +20,8 @@ pub fn run(context: &Context) -> Result<()> {
         None => &*search::proposer(context)?,
     };
     let copied = prepare::copy(context)?;
-    let (trees, withheld) = (&copied.trees, withheld_files(context.located, &copied)?);
-    let tree =
-        trees.update(copied.base, &withheld.keys().map(|path| (path.clone(), None)).collect())?;
+    let (trees, withheld) = (&copied.trees, copied.withheld_files(context.located)?);
+    let tree = copied.without(&withheld, copied.base)?;
     SourceManifest::new(&context.located.source.root, trees, tree, trees.files(tree)?)
         .write(context.recorder.folder())?;
     record_briefing(context, trees, tree)?;
@@ -39,18 +35,6 @@ pub fn run(context: &Context) -> Result<()> {
 
     let finalists = search::run(context, &baseline, proposer)?;
     validate::run(context, &baseline, holdout.as_ref(), &finalists)
-}
-
-fn withheld_files(located: &Located, Copied { trees, base, .. }: &Copied) -> Result<Updates> {
-    let patterns = &located.job.final_only_files;
-    let (hidden, mut paths) = (Globs::new(&located.folder, patterns)?, trees.files(*base)?);
-    paths.retain(|path| hidden.matches(path));
-    if let Some(pattern) = hidden.unmatched(&paths) {
-        return Err(Failure::usage(format!(
-            "`final_only_files` has {pattern:?}, which matches no copied file; correct it, or add the file to `include`"
-        )));
-    }
-    Ok(paths.into_iter().map(|path| (path.clone(), trees.entry(*base, &path))).collect())
 }
 
 /// Records what the run takes over, so that it can be resumed in turn even if it fails early.

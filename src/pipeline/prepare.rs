@@ -9,11 +9,13 @@ use super::context::Context;
 use crate::cargo::Toolchain;
 use crate::checkout::{Checkout, Setup, check_out_baseline};
 use crate::evaluate::{Baseline, Standard, require_targets};
+use crate::failure::Failure;
 use crate::files::digest;
+use crate::job::Globs;
 use crate::process;
 use crate::record::{EventKind, EventSink, Provenance, Stage};
-use crate::request::Located;
-use crate::workspace::{STATE_FOLDER, Selection, Snapshot, Trees};
+use crate::request::{Located, Request};
+use crate::workspace::{STATE_FOLDER, Selection, Snapshot, Trees, Updates, read_patch};
 
 /// The user's project, as trees in our private repository.
 pub struct Copied {
@@ -24,6 +26,35 @@ pub struct Copied {
     pub base: Oid,
     head_commit: Option<String>,
     has_uncommitted_changes: bool,
+}
+
+impl Copied {
+    /// The tree that `request` wants compared with the base.
+    pub fn change(&self, request: &Request) -> Result<Oid> {
+        match &request.patch {
+            Some(path) => self.trees.apply(self.base, &read_patch(path)?),
+            None if request.against_itself => Ok(self.base),
+            None => Ok(self.working),
+        }
+    }
+
+    /// The base's files that only final validation may meet.
+    pub fn withheld_files(&self, located: &Located) -> Result<Updates> {
+        let Self { trees, base, .. } = self;
+        let patterns = &located.job.final_only_files;
+        let (hidden, mut paths) = (Globs::new(&located.folder, patterns)?, trees.files(*base)?);
+        paths.retain(|path| hidden.matches(path));
+        if let Some(pattern) = hidden.unmatched(&paths) {
+            return Err(Failure::usage(format!(
+                "`final_only_files` has {pattern:?}, which matches no copied file; correct it, or add the file to `include`"
+            )));
+        }
+        Ok(paths.into_iter().map(|path| (path.clone(), trees.entry(*base, &path))).collect())
+    }
+
+    pub fn without(&self, withheld: &Updates, tree: Oid) -> Result<Oid> {
+        self.trees.update(tree, &withheld.keys().map(|path| (path.clone(), None)).collect())
+    }
 }
 
 pub fn copy(context: &Context) -> Result<Copied> {

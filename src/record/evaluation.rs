@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BenchmarkResult, Unmeasured};
+use super::{Behaviour, BenchmarkResult, Unmeasured};
 
 /// The harness's word on a benchmark, a candidate or a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -44,6 +44,8 @@ pub struct Evaluation {
     pub rejection: Option<Rejection>,
     pub guards: Vec<GuardFinding>,
     pub checks: Vec<CheckResult>,
+    /// Null if the job, or the pipeline, does not compare behaviour, or if it never came to that.
+    pub behaviour: Option<Behaviour>,
     pub constraints: Vec<ConstraintResult>,
     /// Regressions first.
     pub benchmarks: Vec<BenchmarkResult>,
@@ -84,6 +86,10 @@ pub enum RejectionKind {
     Guard,
     Build,
     Check,
+    /// The old and the new code differ on an input.
+    Behaviour,
+    /// Nothing but the proposer's own checks and the benchmarks has run some changed code.
+    Unchecked,
     /// A benchmark failed, or gave a missing, non-finite or implausible figure.
     Measurement,
     Constraint,
@@ -166,6 +172,9 @@ pub struct ConstraintResult {
 pub struct Timings {
     pub build_seconds: f64,
     pub check_seconds: f64,
+    /// Building the probes included.
+    #[serde(default)]
+    pub behaviour_seconds: f64,
     /// Relinking included.
     pub measure_seconds: f64,
 }

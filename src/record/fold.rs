@@ -96,6 +96,7 @@ impl RunResult {
     /// Takes `evaluation` as the one that decides the run.
     pub fn judge(&mut self, evaluation: &Evaluation) {
         self.verdict = evaluation.verdict;
+        self.behaviour = evaluation.behaviour.clone();
         self.relative_improvement = evaluation.relative_improvement;
         self.benchmarks =
             evaluation.benchmarks.iter().map(BenchmarkResult::without_pairs).collect();
@@ -149,6 +150,7 @@ impl RunResult {
             stop_reason: None,
             independently_checked: false,
             final_validation: None,
+            behaviour: None,
             relative_improvement: 0.0,
             benchmarks: Vec::new(),
             error: None,
@@ -160,6 +162,7 @@ impl RunResult {
     fn fails_gate(&self) -> bool {
         match (self.header.pipeline, self.verdict) {
             (Pipeline::Optimize, _) => self.header.strict && !self.accepted,
+            (Pipeline::Verify, _) => !self.accepted,
             (Pipeline::Check, Verdict::Regressed | Verdict::Mixed | Verdict::Rejected) => true,
             (Pipeline::Check, _) => {
                 self.header.strict

@@ -1,5 +1,6 @@
 //! What happened in a run: versioned events, and the result that they fold into.
 
+mod behaviour;
 mod benchmark;
 mod evaluation;
 mod event;
@@ -9,6 +10,7 @@ mod result;
 mod unit;
 mod usage;
 
+pub use behaviour::{Behaviour, BehaviourVerdict, ChangedFunction, Counterexample, Lines};
 pub use benchmark::{
     BenchmarkId, BenchmarkResult, Flag, Method, Pair, Resources, Side, Sides, Unmeasured, Why,
 };

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BenchmarkResult, Evaluation, Exchange, Prompt, Stage, Unit, Usage, Verdict};
+use super::{
+    Behaviour, BenchmarkResult, Evaluation, Exchange, Prompt, Stage, Unit, Usage, Verdict,
+};
 
 /// The contents of `result.json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,12 +43,14 @@ pub struct RunResult {
     pub provenance: Provenance,
     pub verdict: Verdict,
     pub accepted: bool,
-    /// Null for `check`.
+    /// Null without a search.
     pub stop_reason: Option<StopReason>,
     /// Whether withheld checks ran in `final_validation`, and all passed.
     pub independently_checked: bool,
     /// The evaluation that decided the run. Null if the run never came to one.
     pub final_validation: Option<Evaluation>,
+    /// That of `final_validation`.
+    pub behaviour: Option<Behaviour>,
     pub relative_improvement: f64,
     /// Those of `final_validation`, without their pairs. Until there is one, those that it has finished.
     pub benchmarks: Vec<BenchmarkResult>,
@@ -85,20 +89,24 @@ pub enum Pipeline {
     #[default]
     Check,
     Optimize,
+    Verify,
 }
 
 impl Pipeline {
+    pub const ALL: [Self; 3] = [Self::Optimize, Self::Check, Self::Verify];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Check => "check",
             Self::Optimize => "optimize",
+            Self::Verify => "verify",
         }
     }
 
     pub fn stages(self) -> &'static [Stage] {
         use Stage::{Baseline, Prepare, Report, Review, Search, Validate};
         match self {
-            Self::Check => &[Prepare, Baseline, Validate, Report],
+            Self::Check | Self::Verify => &[Prepare, Baseline, Validate, Report],
             Self::Optimize => &[Prepare, Baseline, Search, Validate, Review, Report],
         }
     }

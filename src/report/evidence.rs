@@ -38,7 +38,9 @@ impl Tone {
             (Status::Finished, _) if result.exit == Exit::GateFailed => Self::Bad,
             (Status::Finished, Pipeline::Check) if is_partial_gain(result) => Self::Caution,
             (Status::Finished, Pipeline::Check) => Self::of_verdict(result.verdict),
-            (Status::Finished, Pipeline::Optimize) if result.accepted => Self::Good,
+            (Status::Finished, Pipeline::Optimize | Pipeline::Verify) if result.accepted => {
+                Self::Good
+            }
             (Status::Finished | Status::Running, _) => Self::Neutral,
             (Status::Failed | Status::Interrupted, _) => Self::Caution,
         }
@@ -80,7 +82,7 @@ impl Item {
     }
 
     /// A message whose first line sums it up.
-    fn message(tone: Tone, label: &'static str, message: &str) -> Self {
+    pub(super) fn message(tone: Tone, label: &'static str, message: &str) -> Self {
         let (summary, rest) = message.split_once('\n').unwrap_or((message, ""));
         Self { excerpt: rest.to_owned(), ..Self::new(tone, label, "", summary) }
     }
@@ -177,6 +179,7 @@ pub fn sections(result: &RunResult) -> Vec<Section> {
     let notes = result.notes.iter().map(|note| Item::message(Tone::Neutral, "", note));
     [
         ("Checks", checks.chain(evaluation.constraints.iter().map(constraint)).collect()),
+        ("Behaviour", evaluation.behaviour.iter().flat_map(super::behaviour::items).collect()),
         ("Guards", evaluation.guards.iter().map(guard).collect()),
         ("Not measured", evaluation.unmeasured.iter().map(unmeasured).collect()),
         ("Notes", notes.collect()),

@@ -1,8 +1,8 @@
 //! The verdict in one line.
 
 use crate::record::{
-    CheckResult, CheckStatus, Evaluation, Exit, Flag, Method, Pipeline, Rejection, RunResult,
-    Status, Verdict, Why,
+    BehaviourVerdict, CheckResult, CheckStatus, Evaluation, Exit, Flag, Method, Pipeline,
+    Rejection, RunResult, Status, Verdict, Why,
 };
 use crate::text::{one_line, shorten};
 use crate::units::{counted, percent};
@@ -33,16 +33,19 @@ pub(super) fn verdict_and_reason(result: &RunResult) -> (&'static str, String) {
             ("No verdict", format!("the run could not complete{}", gaps(evaluation)))
         }
         (Status::Failed, ..) => ("No verdict", "the run could not complete".to_owned()),
-        (_, Pipeline::Check, None) => ("No verdict", "nothing was measured".to_owned()),
+        (_, Pipeline::Check | Pipeline::Verify, None) => {
+            ("No verdict", "nothing was measured".to_owned())
+        }
         (_, Pipeline::Check, Some(evaluation)) => {
             let (verdict, reason) = judgement(evaluation);
             (verdict, reason + &gaps(evaluation))
         }
         (_, Pipeline::Optimize, None) => ("No patch accepted", fruitless_search(result)),
-        (_, Pipeline::Optimize, Some(evaluation)) if result.accepted => {
+        (_, Pipeline::Optimize | Pipeline::Verify, Some(evaluation)) if result.accepted => {
             let reason = judgement(evaluation).1 + &gaps(evaluation);
-            ("Patch accepted", format!("{reason}; {}", checks(evaluation)))
+            ("Patch accepted", format!("{reason}; {}{}", checks(evaluation), behaviour(evaluation)))
         }
+        (_, Pipeline::Verify, Some(evaluation)) => ("Not accepted", judgement(evaluation).1),
         (_, Pipeline::Optimize, Some(evaluation)) if evaluation.verdict == Verdict::Improved => {
             let reason = judgement(evaluation).1;
             ("No patch accepted", format!("it was turned down in review, though {reason}"))
@@ -80,6 +83,16 @@ fn checks(evaluation: &Evaluation) -> &'static str {
         _ if evaluation.checks.is_empty() => "no check ran",
         Some(_) => "no check newly failed",
         None => "checks passed",
+    }
+}
+
+fn behaviour(evaluation: &Evaluation) -> String {
+    match &evaluation.behaviour {
+        Some(it) if it.verdict == BehaviourVerdict::Same => {
+            format!("; same results on {}", counted(it.inputs, "input"))
+        }
+        Some(_) => "; generated inputs missed some changed code".to_owned(),
+        None => String::new(),
     }
 }
 

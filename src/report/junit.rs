@@ -38,6 +38,9 @@ pub fn junit(result: &RunResult) -> String {
         let class = if check.is_final { "final_checks" } else { "checks" };
         suite.add(class, &check.name, check.seconds, evidence::check(check));
     }
+    for item in evaluation.behaviour.iter().flat_map(super::behaviour::items) {
+        suite.add("behaviour", item.label, 0.0, item);
+    }
     for constraint in &evaluation.constraints {
         suite.add("constraints", &constraint.description, 0.0, evidence::constraint(constraint));
     }

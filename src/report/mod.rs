@@ -1,5 +1,6 @@
 //! Reports. Each is a pure function of a [`RunResult`](crate::record::RunResult).
 
+pub mod behaviour;
 mod evidence;
 mod headline;
 mod html;

@@ -24,7 +24,7 @@ pub struct Located {
     pub name: String,
     pub job: Job,
     pub scope: Scope,
-    /// The commit that `check` compares with. `None` means the working tree.
+    /// The commit that `check` or `verify` compares with. `None` means the working tree.
     pub base_commit: Option<String>,
     pub notes: Vec<Note>,
 }
@@ -135,7 +135,7 @@ pub fn locate(request: &Request) -> Result<Located> {
 fn base_commit(request: &Request, source: &Source) -> Result<Option<String>> {
     let base_is_working_tree = request.base.is_none()
         && (request.patch.is_some() || (request.against_itself && source.base(None).is_err()));
-    (request.pipeline == Pipeline::Check && !base_is_working_tree)
+    (request.pipeline != Pipeline::Optimize && !base_is_working_tree)
         .then(|| source.base(request.base.as_deref()))
         .transpose()
 }
@@ -186,8 +186,9 @@ fn command_naming(request: &Request, file: &Path) -> Result<String> {
     };
     let names_job =
         |word: &&str| Some(*word) == name || word.starts_with("--job-name") || file == *word;
-    let given = request.command.iter().map(String::as_str).skip_while(|word| *word != "check");
-    let mut words = vec!["cargo", "step-engineer", "check"];
+    let verb = request.pipeline.as_str();
+    let given = request.command.iter().map(String::as_str).skip_while(|word| *word != verb);
+    let mut words = vec!["cargo", "step-engineer", verb];
     words.extend(given.skip(1).filter(|word| !names_job(word)));
     words.push(&short);
     words.extend(name.into_iter().flat_map(|name| ["--job-name", name]));

@@ -39,9 +39,9 @@ pub struct Request {
     pub max_seconds: Option<f64>,
     pub offline: bool,
     pub strict: bool,
-    /// For `check`: the revision to compare with.
+    /// For `check` and `verify`: the revision to compare with.
     pub base: Option<String>,
-    /// For `check`: a patch to judge.
+    /// For `check` and `verify`: a patch to judge.
     pub patch: Option<PathBuf>,
     /// For `check`: compare the baseline with itself.
     pub against_itself: bool,

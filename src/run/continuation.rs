@@ -86,7 +86,7 @@ impl Continuation {
 
     fn plan(store: &RunStore, id: &str, before: RunResult) -> Result<Self, Cause> {
         let mut request = match before.header.pipeline {
-            Pipeline::Check => Request::read(&store.folder().join(id))?,
+            Pipeline::Check | Pipeline::Verify => Request::read(&store.folder().join(id))?,
             Pipeline::Optimize => resume(&store.without_parking(), id)?,
         };
         request.runs_dir = Some(store.folder().to_owned());

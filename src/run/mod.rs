@@ -16,7 +16,7 @@ pub use self::pause::{Delivery, cancel, deliver};
 use self::restart::Restart;
 pub use self::resume::resume;
 use crate::failure::Failure;
-use crate::pipeline::{Context, check, optimize};
+use crate::pipeline::{Context, check, optimize, verify};
 use crate::provider::Settings;
 use crate::record::{
     EventKind, EventSink, Exit, FORMAT_VERSION, Pipeline, RunHeader, RunResult, Stage,
@@ -162,6 +162,7 @@ fn run_pipeline(context: &Context) -> Result<()> {
     let outcome = match request.pipeline {
         Pipeline::Check => check::run(context),
         Pipeline::Optimize => optimize::run(context),
+        Pipeline::Verify => verify::run(context),
     };
     if let Some(warning) = slot.size_warning() {
         recorder.note(&warning);

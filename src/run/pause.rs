@@ -15,7 +15,7 @@ use super::finish;
 use crate::failure::Failure;
 use crate::job::{Gate, Job};
 use crate::record::{
-    Answer, EventKind, EventSink, Exit, Prompt, PromptKind, Stage, StallDecision, Status,
+    Answer, EventKind, EventSink, Exit, Pipeline, Prompt, PromptKind, Stage, StallDecision, Status,
 };
 use crate::refusal::Cause;
 use crate::search::Operator;
@@ -60,7 +60,9 @@ impl<'a> Pauser<'a> {
     /// Only a patch that passed final validation comes to review.
     pub fn review(&self, job: &Job) -> Result<()> {
         let result = self.recorder.result();
-        if !result.accepted || !job.gates.contains(&Gate::Review) {
+        // Whoever asks for `verify` has the patch already.
+        let is_new_patch = result.accepted && result.header.pipeline == Pipeline::Optimize;
+        if !is_new_patch || !job.gates.contains(&Gate::Review) {
             return Ok(());
         }
         self.recorder.emit(EventKind::StageStarted { stage: Stage::Review });

@@ -17,7 +17,10 @@ use crate::workspace::{Drift, patched_files};
 pub fn resume(store: &RunStore, id: &str) -> Result<Request> {
     let (result, events) = store.load_with_events(id)?;
     if result.header.pipeline != Pipeline::Optimize {
-        return Err(Failure::usage(format!("run {id} is a `check`; name a run of `optimize`")));
+        return Err(Failure::usage(format!(
+            "run {id} is a `{}`; name a run of `optimize`",
+            result.header.pipeline.as_str()
+        )));
     }
     if result.status == Status::Running {
         return Err(Failure::usage(format!(

@@ -58,6 +58,12 @@ pub(super) fn trial(trial: &Trial, best: Option<&Evaluation>) -> String {
         |found: &GuardFinding| format!("{}: {} [{}]", found.place(), found.message, found.rule);
     text += &rows(objections.map(row), MAX_ROWS);
     text += &failure(evaluation);
+    let uncalled = evaluation.behaviour.iter().filter(|_| evaluation.rejection.is_none());
+    let uncalled = uncalled.flat_map(|it| &it.functions_not_reached);
+    let row = |it| {
+        format!("no generated input reaches {it}, so only a withheld check can get it accepted")
+    };
+    text += &rows(uncalled.map(row), MAX_ROWS);
     let (unchanged, others): (Vec<_>, Vec<_>) =
         evaluation.benchmarks.iter().partition(|benchmark| {
             benchmark.verdict == Verdict::Unchanged
@@ -93,7 +99,7 @@ pub(super) fn trial(trial: &Trial, best: Option<&Evaluation>) -> String {
         _ if trial.became_best => "Saved as the best.".to_owned(),
         Some(best) if best.tree == evaluation.tree => "This is the saved best.".to_owned(),
         Some(best) if beats(evaluation, best) => format!(
-            "Not saved, since no check that you can see runs all of its new code. \
+            "Not saved, since no generated input or visible check runs all of its new code. \
              Final validation will try the fastest such candidate first. {EDITS_STAY}"
         ),
         Some(best) if evaluation.verdict == Verdict::Improved => format!(

@@ -8,7 +8,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{self, Command};
+use std::process::{self, Command, Stdio};
 use std::{env, fs, io};
 
 fn main() {
@@ -28,6 +28,9 @@ fn main() {
 
 /// Every rustc runs through this. It adds no flag that changes the code of the project.
 fn compile(tools: &Path, argv: Vec<OsString>) -> io::Result<i32> {
+    if argv.iter().any(|word| word == "--step-engineer-probe") {
+        return compile_for_probe(argv);
+    }
     let users_wrapper = env::var_os("STEP_ENGINEER_INNER_WRAPPER");
     let argv: Vec<OsString> =
         users_wrapper.into_iter().chain(with_paced_harness(tools, argv)).collect();
@@ -81,15 +84,56 @@ fn optimized_program(argv: &[OsString]) -> Option<PathBuf> {
     let is_program = argv.iter().any(|word| word == "--test")
         || values(argv, "--cfg").any(|value| value == "test")
         || values(argv, "--crate-type").any(|value| value == "bin");
-    let name = env::var("CARGO_CRATE_NAME").ok()?;
     let folder = Path::new(values(argv, "--out-dir").next()?);
     let in_target = folder.strip_prefix(env::var_os("CARGO_TARGET_DIR")?).unwrap_or(folder);
     if !is_program || is_build_script() || in_target.iter().any(|part| part == "debug") {
         return None;
     }
+    output(argv)
+}
+
+/// What the files that `argv` builds are called, less any prefix and extension.
+fn output(argv: &[OsString]) -> Option<PathBuf> {
+    let name = env::var("CARGO_CRATE_NAME").ok()?;
     let suffix =
         values(argv, "-C").find_map(|value| value.to_str()?.strip_prefix("extra-filename="));
-    Some(folder.join(name + suffix.unwrap_or("")))
+    Some(Path::new(values(argv, "--out-dir").next()?).join(name + suffix.unwrap_or("")))
+}
+
+/// Compiles a library, and leaves beside it the arguments with which a program can use it. If asked,
+/// rustdoc describes it meanwhile. `cargo rustdoc` would check every dependency again.
+fn compile_for_probe(mut argv: Vec<OsString>) -> io::Result<i32> {
+    let describes = argv.iter().any(|word| word == "--step-engineer-describe");
+    argv.retain(|word| !word.to_string_lossy().starts_with("--step-engineer-"));
+    let output = output(&argv).ok_or(io::ErrorKind::InvalidInput)?;
+    let pairs = |flags: &[&str]| -> Vec<OsString> {
+        let wanted = argv.windows(2).filter(|pair| flags.iter().any(|flag| pair[0] == **flag));
+        wanted.flatten().cloned().collect()
+    };
+
+    let library = format!("lib{}.rlib", output.file_name().unwrap_or_default().to_string_lossy());
+    let library = output.with_file_name(library);
+    let mut words =
+        vec![format!("--extern={}={}", variable("CARGO_CRATE_NAME"), library.display())];
+    words.extend(pairs(&["-L"]).iter().map(|word| word.to_string_lossy().into_owned()));
+    let joined = argv.iter().filter_map(|word| word.to_str()?.strip_prefix("-C"));
+    let settings = values(&argv, "-C").filter_map(|value| value.to_str()).chain(joined);
+    let shared = settings.filter(|it| it.starts_with("link") || it.starts_with("target-"));
+    words.extend(shared.map(|setting| format!("-C{}", setting)));
+    fs::write(output.with_extension("probe"), words.join("\n"))?;
+
+    let mut rustdoc = Command::new("rustdoc");
+    rustdoc.args(pairs(&["--crate-name", "--cfg", "--extern", "-L", "--target"]));
+    rustdoc.args(argv.iter().filter(|word| {
+        let word = word.to_string_lossy();
+        word.starts_with("--edition=") || word.starts_with("--cfg=") || word.ends_with(".rs")
+    }));
+    rustdoc.args(["-Zunstable-options", "--output-format=json", "--cap-lints=allow", "-o"]);
+    rustdoc.arg(output.with_extension("api")).env("RUSTC_BOOTSTRAP", "1");
+    let describing = describes.then(|| rustdoc.stderr(Stdio::null()).spawn().ok()).flatten();
+    let status = command(&argv).status()?;
+    describing.map(|mut rustdoc| rustdoc.wait()).transpose()?;
+    Ok(status.code().unwrap_or(1))
 }
 
 fn has_bench_functions(argv: &[OsString]) -> bool {

@@ -8,6 +8,7 @@ mod limits;
 
 mod github;
 
+mod behaviour;
 mod cheats;
 mod sandbox;
 

@@ -4,8 +4,8 @@ description: Gates a pull request on its benchmarks, or searches for a faster pa
 inputs:
   command:
     description: >-
-      `check` runs the gate, `optimize` searches for a patch, `merge` joins this run's shards, and
-      `comment` posts the results of the run that triggered a `workflow_run`.
+      `check` runs the gate, `optimize` searches for a patch, `verify` judges a speed-up, `merge` joins
+      this run's shards, and `comment` posts the results of the run that triggered a `workflow_run`.
     default: check
   install:
     description: >-
@@ -17,7 +17,7 @@ inputs:
     description: A job's name or file. Empty for the project's default job.
     default: ""
   args:
-    description: More arguments for `check` or `optimize`, one on each line.
+    description: More arguments for `check`, `optimize` or `verify`, one on each line.
     default: ""
   base:
     description: The revision that `check` compares against. Empty for the first parent of the checkout.
@@ -51,7 +51,7 @@ outputs:
     description: improved, regressed, unchanged, inconclusive, mixed or rejected.
     value: ${{ steps.publish.outputs.verdict }}
   accepted:
-    description: Whether `optimize` accepted a patch, as `true` or `false`.
+    description: Whether `optimize` or `verify` accepted a patch, as `true` or `false`.
     value: ${{ steps.publish.outputs.accepted }}
   relative-improvement:
     description: The gain over all benchmarks, as a fraction. Positive is better.

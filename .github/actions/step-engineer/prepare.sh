@@ -13,7 +13,7 @@ digest() {
 }
 
 case "$COMMAND" in
-  check | optimize)
+  check | optimize | verify)
     case "$GITHUB_EVENT_NAME" in
       pull_request_target | workflow_run)
         refuse "$GITHUB_EVENT_NAME has secrets even for a fork, so no project code may run in it. Use pull_request."
@@ -21,7 +21,7 @@ case "$COMMAND" in
     esac
     ;;
   merge | comment) ;;
-  *) refuse "The command must be check, optimize, merge or comment." ;;
+  *) refuse "The command must be check, optimize, verify, merge or comment." ;;
 esac
 
 shard_pattern='^[0-9]+/[0-9]+$'
@@ -65,7 +65,7 @@ echo "$root/tool/bin" >>"$GITHUB_PATH"
   # An artifact holds one named folder, so that any number of them can be unpacked side by side.
   echo "upload=$scratch/upload"
   echo "results=$scratch/upload/$folder"
-  if [[ "$COMMAND" == check || "$COMMAND" == optimize ]]; then
+  if [[ "$COMMAND" != merge && "$COMMAND" != comment ]]; then
     echo "builds=$root/builds"
     echo "builds-key=step-engineer-builds-$name-$({ echo "$version" && rustc -vV; } | digest)"
   fi

@@ -10,7 +10,7 @@ refuse() {
 
 arguments=("$COMMAND" --out "$RESULTS")
 
-if [[ "$COMMAND" == check ]]; then
+if [[ "$COMMAND" == check || "$COMMAND" == verify ]]; then
   if [[ -z "$BASE" ]]; then
     # The event's base.sha can be stale. The first parent is the base that was really merged.
     BASE='HEAD^1'

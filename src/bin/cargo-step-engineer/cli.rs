@@ -42,6 +42,8 @@ pub enum Command {
     /// Search for a faster version, validate it and write a patch
     #[command(visible_alias = "run")]
     Optimize(commands::optimize::Args),
+    /// Accept a change only if it is faster and does what the old code did
+    Verify(commands::verify::Args),
     /// Continue a search from a run's saved best
     Resume(commands::resume::Args),
     /// Write a step.toml for this project

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use step_engineer::record::{
     BenchmarkResult, CheckStatus, Evaluation, Event, EventKind, Method, RunResult, Verdict,
 };
-use step_engineer::report::headline;
+use step_engineer::report::{behaviour, headline};
 use step_engineer::text::{abridge_lines, first_names, one_line, plain};
 use step_engineer::units::{interval, percent, quantity};
 
@@ -196,6 +196,9 @@ impl Terminal {
             && !rejection.detail().is_empty()
         {
             self.print(&plain(rejection.detail()));
+        }
+        for item in evaluation.behaviour.iter().flat_map(behaviour::items) {
+            line(&item.label.to_lowercase(), &item.text);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What can be run: the two pipelines, and what is wrong with a task.
+//! What can be run: the pipelines, and what is wrong with a task.
 
 use std::path::Path;
 
@@ -83,10 +83,11 @@ impl Finding {
 impl JobService {
     /// The pipeline called `name`.
     pub fn pipeline(name: &str) -> Result<Pipeline, Refusal> {
-        let found =
-            [Pipeline::Optimize, Pipeline::Check].into_iter().find(|it| it.as_str() == name);
+        let found = Pipeline::ALL.into_iter().find(|it| it.as_str() == name);
         found.ok_or_else(|| {
-            Refusal::not_found(format!("there is no pipeline `{name}`; name `optimize` or `check`"))
+            Refusal::not_found(format!(
+                "there is no pipeline `{name}`; name `optimize`, `check` or `verify`"
+            ))
         })
     }
 

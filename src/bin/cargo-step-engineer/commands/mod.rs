@@ -12,6 +12,7 @@ pub mod optimize;
 pub mod resume;
 pub mod runs;
 pub mod serve;
+pub mod verify;
 
 use anyhow::Result;
 use clap::CommandFactory;
@@ -28,6 +29,7 @@ pub fn run(Cli { command, global }: Cli, terminal: &Terminal) -> Result<Exit> {
     match command {
         Command::Check(args) => check::run(args, global, terminal),
         Command::Optimize(args) => optimize::run(args, global, terminal),
+        Command::Verify(args) => verify::run(args, global, terminal),
         Command::Resume(args) => resume::run(args, global, terminal),
         Command::Init(args) => init::run(args, global, terminal),
         Command::Doctor(args) => doctor::run(args, global, terminal),

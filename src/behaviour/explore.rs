@@ -1,0 +1,204 @@
+//! Gives both sides the same inputs, a batch at a time, until they differ or the time is up.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use super::corpus::{Corpus, Start};
+use super::input::{Generator, Input, Value, Words};
+use super::judge::Difference;
+use super::pair::{BASELINE, CANDIDATE, Pair};
+use super::probe::{Counter, Credit, Ending, Outcome};
+use crate::failure::Fault;
+use crate::record::Sides;
+
+const BATCH_TIME: Duration = Duration::from_millis(80);
+const BATCH_SIZES: (usize, usize) = (64, 4096);
+/// So many batches run, however busy the machine is.
+const FEWEST_BATCHES: usize = 12;
+const SUSPECTS_PER_BATCH: usize = 6;
+/// The inputs before a suspect whose traces in a static may be its cause.
+const PREDECESSORS: usize = 8;
+/// A shorter literal is a piece of syntax, and not a whole input.
+const WHOLE_INPUT_BYTES: usize = 4;
+
+/// How long to look.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    pub time: Duration,
+    /// It ends sooner, once so many inputs in a row have reached no new changed code.
+    pub idle_inputs: usize,
+}
+
+pub struct Exploration<'a> {
+    pair: Pair<'a>,
+    project: &'a Words,
+    patch: &'a Words,
+    pub counters: Sides<Vec<Counter>>,
+    corpus: Corpus,
+    /// The constants that each side has compared something with.
+    constants: Sides<BTreeSet<i128>>,
+    /// Those on which the sides agreed, and which reached changed code.
+    pub inputs: usize,
+    pub has_lost_a_panic: bool,
+    idle_inputs: usize,
+}
+
+impl<'a> Exploration<'a> {
+    /// `patch` has the literals that the patch adds or removes.
+    pub fn new(
+        pair: Pair<'a>,
+        project: &'a Words,
+        patch: &'a Words,
+        counters: Sides<Vec<Counter>>,
+    ) -> Self {
+        let (corpus, constants) = (Corpus::new(&pair.api.usable), Sides::default());
+        Self {
+            pair,
+            project,
+            patch,
+            counters,
+            corpus,
+            constants,
+            inputs: 0,
+            has_lost_a_panic: false,
+            idle_inputs: 0,
+        }
+    }
+
+    /// `known` are earlier counterexamples, which are tried first.
+    pub fn run(
+        &mut self,
+        known: &[Input],
+        effort: Effort,
+    ) -> Result<Option<(Input, Difference)>, Fault> {
+        if let Some(found) = self.look_closely(known)? {
+            return Ok(Some(found));
+        }
+        let (started, mut random, mut size) =
+            (Instant::now(), fastrand::Rng::new(), 4 * BATCH_SIZES.0);
+        for batch in 0.. {
+            let is_over = started.elapsed() > effort.time || self.idle_inputs > effort.idle_inputs;
+            if is_over && batch >= FEWEST_BATCHES {
+                break;
+            }
+            let inputs = self.draw(size, &mut random);
+            let (finished, suspects) = self.try_batch(&inputs)?;
+            if let Some(found) = self.look_closely(&suspects)? {
+                return Ok(Some(found));
+            }
+            size = (finished * 3 / 2).clamp(BATCH_SIZES.0, BATCH_SIZES.1);
+        }
+        Ok(None)
+    }
+
+    fn draw(&self, count: usize, random: &mut fastrand::Rng) -> Vec<Input> {
+        let constants =
+            Vec::from_iter(self.constants.baseline.union(&self.constants.candidate).copied());
+        let starts = self.corpus.draw(count, random);
+        let input = |start| {
+            let mut generator = |call: usize| {
+                let is_tame = self.corpus.records[&call].must_be_tame();
+                Generator::new(self.pair.api, self.project, self.patch, random.u64(..))
+                    .guided(&constants, is_tame)
+            };
+            match start {
+                Start::Call(call) => generator(call).input(call),
+                Start::Entry(entry) => {
+                    generator(entry.input.root()).mutated(&entry.input, &entry.comparisons)
+                }
+            }
+        };
+        starts.into_iter().map(input).collect()
+    }
+
+    /// Whether `input` may be the very one that a benchmark uses. Code that only such inputs reach
+    /// may hold its answer, so it does not count as compared.
+    fn is_quoted(&self, input: &Input) -> bool {
+        let is_literal = |bytes: &[u8]| {
+            let is_in =
+                |words: &Words| words.texts.binary_search_by(|it| it[..].cmp(bytes)).is_ok();
+            bytes.len() >= WHOLE_INPUT_BYTES && (is_in(self.project) || is_in(self.patch))
+        };
+        let Sides { baseline, candidate } = &self.constants;
+        input.has_argument(&|value| match value {
+            Value::Text(text) => is_literal(text.as_bytes()),
+            Value::Bytes(bytes) => is_literal(bytes),
+            Value::Integer(number @ 3..) => {
+                self.patch.numbers.binary_search(number).is_ok()
+                    || (candidate.contains(number) && !baseline.contains(number))
+            }
+            _ => false,
+        })
+    }
+
+    /// Gives how many of `inputs` ran, and the most telling of those on which the sides disagreed.
+    fn try_batch(&mut self, inputs: &[Input]) -> Result<(usize, Vec<Input>), Fault> {
+        let Pair { api, probes, tolerance } = self.pair;
+        let encoded = Vec::from_iter(inputs.iter().map(|input| input.encode(api)));
+        let batch = Vec::from_iter(encoded.iter().map(|bytes| (&bytes[..], Credit::Never)));
+        let old = probes.baseline.run(
+            self.pair.options(BASELINE, BATCH_TIME),
+            &mut self.counters.baseline,
+            &batch,
+        )?;
+
+        let (whole, cut_short): (Vec<_>, Vec<_>) =
+            (0..old.len()).partition(|at| old[*at].is_whole());
+        let credit = |at: usize| match old[at].ending {
+            _ if self.is_quoted(&inputs[at]) => Credit::Never,
+            Ending::Returned if tolerance > 0.0 => Credit::Always,
+            Ending::Returned => Credit::IfItGives(old[at].unordered_digest),
+            _ => Credit::Never,
+        };
+        let batch = Vec::from_iter(whole.iter().map(|at| (&encoded[*at][..], credit(*at))));
+        let options = self.pair.options(CANDIDATE, 2 * BATCH_TIME);
+        let new = probes.candidate.run(options, &mut self.counters.candidate, &batch)?;
+
+        for at in cut_short {
+            self.corpus.learn(&inputs[at], &old[at], None);
+        }
+        let mut suspects = Vec::new();
+        for (&at, new) in whole.iter().zip(&new) {
+            self.learn(&inputs[at], &old[at], new);
+            if self.pair.is_suspect(&old[at], new) {
+                suspects.push(at);
+            }
+        }
+        let mut rank =
+            |at: &usize| (self.corpus.record(&inputs[*at]).false_alarms, encoded[*at].len());
+        suspects.sort_by_cached_key(&mut rank);
+        let with_history = suspects.first().map(|&at| {
+            Input(
+                inputs[at.saturating_sub(PREDECESSORS)..=at]
+                    .iter()
+                    .flat_map(|it| it.0.clone())
+                    .collect(),
+            )
+        });
+        let alone = suspects.iter().take(SUSPECTS_PER_BATCH).map(|at| inputs[*at].clone());
+        Ok((new.len(), alone.chain(with_history).collect()))
+    }
+
+    fn learn(&mut self, input: &Input, old: &Outcome, new: &Outcome) {
+        let is_progress = self.corpus.learn(input, old, Some(new));
+        self.idle_inputs = if is_progress { 0 } else { self.idle_inputs + 1 };
+        let Sides { baseline, candidate } = &mut self.constants;
+        for (constants, outcome) in [(baseline, old), (candidate, new)] {
+            constants.extend(outcome.comparisons.iter().map(|(constant, _)| i128::from(*constant)));
+        }
+        let has_agreed =
+            old.unordered_digest == new.unordered_digest || !self.pair.is_suspect(old, new);
+        let has_touched = old.has_touched_change || new.has_touched_change;
+        self.inputs += usize::from(old.ending == Ending::Returned && has_agreed && has_touched);
+    }
+
+    fn look_closely(&mut self, suspects: &[Input]) -> Result<Option<(Input, Difference)>, Fault> {
+        if suspects.is_empty() {
+            return Ok(None);
+        }
+        let (differing, has_lost_a_panic) = self.pair.first_difference(suspects)?;
+        self.has_lost_a_panic |= has_lost_a_panic;
+        suspects.iter().for_each(|suspect| self.corpus.record(suspect).false_alarms += 1);
+        differing.map_or(Ok(None), |input| self.pair.confirm(input))
+    }
+}

@@ -1,0 +1,154 @@
+//! Texts and bytes. Each is drawn from a few related characters, so that they meet and repeat.
+
+use super::Generator;
+
+/// Characters that share a prefix, change their length or meaning with their case, or only look alike.
+const ALPHABETS: &[&str] = &[
+    "ab",
+    "abc ",
+    "aAbBzZ",
+    "abcdefghijklmnopqrstuvwxyz ",
+    "0123456789",
+    "019.-+e_",
+    "09afAFgGx",
+    "@[`{/:",
+    " \t\n\r",
+    " \u{b}\u{c}\u{1c}\u{85}\u{a0}\u{2003}\u{2028}\u{3000}\u{feff}",
+    "\0\u{1}\u{1f}\u{7f}\u{80}\u{ff}\u{100}",
+    "\"'\\",
+    "%+&=?#/.:",
+    "<>&;,-_~*$!|()[]{}^",
+    "eéèÉê\u{301}",
+    "абАБš\u{161}\u{261}",
+    "ΣσςΟοΔ",
+    "ßẞİıIiǅﬁ\u{212a}ſ",
+    "²½٣Ⅳ１",
+    "日本語한\u{1100}\u{1161}",
+    "😀😁\u{200d}\u{fe0f}🇩🇪𐐀",
+    "\u{7ff}\u{800}\u{d7ff}\u{e000}\u{fffd}\u{ffff}\u{10000}\u{10ffff}",
+];
+/// The first few alphabets, which a path for plain text would take.
+const PLAIN_ALPHABETS: usize = 14;
+const ODD_BYTES: &[u8] = b"\x00\x01\x7f\x80\x81\xbf\xc0\xc2\xc3\xe0\xed\xf0\xf4\xf5\xfe\xff";
+
+impl Generator<'_> {
+    pub(super) fn word(&mut self) -> Vec<u8> {
+        let is_of_patch = !self.patch.texts.is_empty() && self.random.u8(..4) == 0;
+        let texts = if is_of_patch { &self.patch.texts } else { &self.project.texts };
+        self.random.choice(texts).cloned().unwrap_or_default()
+    }
+
+    fn alphabet(&mut self) -> Vec<char> {
+        let known = if self.random.bool() { PLAIN_ALPHABETS } else { ALPHABETS.len() };
+        let mut alphabet = Vec::new();
+        for _ in 0..self.random.u8(1..=3) {
+            match self.random.u8(..5) {
+                0 => alphabet.extend(String::from_utf8_lossy(&self.word()).chars().take(16)),
+                _ => alphabet.extend(ALPHABETS[self.random.usize(..known)].chars()),
+            }
+        }
+        if alphabet.is_empty() { vec!['a'] } else { alphabet }
+    }
+
+    pub(super) fn character(&mut self) -> char {
+        if self.random.u8(..10) == 0 {
+            let below = self.random.choice(['\u{80}', '\u{800}', char::MAX]).unwrap_or(char::MAX);
+            return self.random.char(..below);
+        }
+        let alphabet = self.alphabet();
+        alphabet[self.random.usize(..alphabet.len())]
+    }
+
+    /// A number at the end of a type, as a parser would meet it.
+    fn numeral(&mut self) -> String {
+        let top = u128::MAX
+            >> self.random.choice([120, 121, 112, 113, 96, 97, 64, 65, 0, 1]).unwrap_or(0);
+        let number = match self.random.u8(..3) {
+            0 => self.random.u128(..=top),
+            _ => top.wrapping_add_signed(self.random.i128(-1..=2)),
+        };
+        let prefix = self.random.choice(["", "", "", "-", "+", "0", "000"]).unwrap_or_default();
+        if self.random.u8(..6) == 0 {
+            format!("{prefix}{number:x}")
+        } else {
+            format!("{prefix}{number}")
+        }
+    }
+
+    fn fresh_text(&mut self) -> String {
+        let (alphabet, length) = (self.alphabet(), self.length());
+        (0..length).map(|_| alphabet[self.random.usize(..alphabet.len())]).collect()
+    }
+
+    /// A short piece to put into a text.
+    fn piece(&mut self) -> String {
+        match self.random.u8(..8) {
+            0..=3 => self.character().to_string(),
+            4 | 5 => String::from_utf8_lossy(&self.word()).into_owned(),
+            6 => self.numeral(),
+            _ => self.fresh_text(),
+        }
+    }
+
+    pub(super) fn text(&mut self) -> String {
+        let earlier = self.random.choice(&self.texts).cloned();
+        let text = match (self.random.u8(..12), earlier) {
+            (0..=3, Some(earlier)) => self.edited_text(&String::from_utf8_lossy(&earlier)),
+            (4, Some(earlier)) => String::from_utf8_lossy(&earlier).into_owned(),
+            (5 | 6, _) => String::from_utf8_lossy(&self.word()).into_owned(),
+            (7, _) => {
+                let word = self.word();
+                self.edited_text(&String::from_utf8_lossy(&word))
+            }
+            (8, _) => (0..self.random.u8(1..=4)).map(|_| self.piece()).collect(),
+            _ => self.fresh_text(),
+        };
+        self.texts.push(text.clone().into_bytes());
+        text
+    }
+
+    pub(super) fn bytes(&mut self) -> Vec<u8> {
+        let earlier = self.random.choice(&self.texts).cloned();
+        let bytes = match (self.random.u8(..10), earlier) {
+            (0..=2, Some(earlier)) => self.edited_bytes(&earlier),
+            (3, _) => self.word(),
+            (4 | 5, _) => (0..self.length()).map(|_| self.random.u8(..)).collect(),
+            (6, _) => vec![self.byte(); self.length()],
+            (7, _) => (0..self.length()).map(|_| self.byte()).collect(),
+            _ => self.text().into_bytes(),
+        };
+        self.texts.push(bytes.clone());
+        bytes
+    }
+
+    fn byte(&mut self) -> u8 {
+        let odd = ODD_BYTES[self.random.usize(..ODD_BYTES.len())];
+        if self.random.bool() { odd } else { self.random.u8(..) }
+    }
+
+    pub(super) fn edited_text(&mut self, text: &str) -> String {
+        let mut characters = Vec::from_iter(text.chars());
+        let at = self.random.usize(..=characters.len());
+        let run = characters[at..].iter().take_while(|it| it.is_ascii_digit()).count();
+        match (self.random.u8(..8), characters.get(at).copied()) {
+            (0, Some(old)) => {
+                let next = u32::from(old) ^ self.random.choice([1, 2, 32, 64, 256]).unwrap_or(1);
+                characters[at] = char::from_u32(next).unwrap_or(old);
+            }
+            (1 | 2, _) if run > 0 => drop(characters.splice(at..at + run, self.numeral().chars())),
+            _ => self.edit_sequence(&mut characters, |it| it.piece().chars().collect()),
+        }
+        characters.into_iter().collect()
+    }
+
+    pub(super) fn edited_bytes(&mut self, bytes: &[u8]) -> Vec<u8> {
+        let (mut bytes, at) = (bytes.to_vec(), self.random.usize(..=bytes.len()));
+        match (self.random.u8(..6), bytes.get_mut(at)) {
+            (0, Some(byte)) => *byte ^= 1 << self.random.u8(..8),
+            (1 | 2, _) => self.edit_sequence(&mut bytes, |it| vec![it.byte()]),
+            (3, _) => bytes = self.edited_text(&String::from_utf8_lossy(&bytes)).into_bytes(),
+            _ => self.edit_sequence(&mut bytes, |it| it.piece().into_bytes()),
+        }
+        bytes
+    }
+}

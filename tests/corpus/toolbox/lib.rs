@@ -1,0 +1,113 @@
+//! A little of each kind of API.
+
+use std::collections::HashMap;
+use std::io::{self, Read, Write};
+
+pub fn sum(values: &[u32]) -> u64 {
+    let mut total = 0;
+    for _ in 0..8 {
+        total = values.iter().fold(0, |total, each| std::hint::black_box(total + u64::from(*each)));
+    }
+    total
+}
+
+pub fn shout(text: impl AsRef<str>) -> String {
+    text.as_ref().to_uppercase()
+}
+
+pub fn keep<T: Clone>(items: &mut Vec<T>, is_wanted: impl Fn(&T) -> bool) {
+    items.retain(is_wanted);
+}
+
+pub fn copy<R: Read, W: Write>(mut from: R, mut to: W) -> io::Result<()> {
+    let mut all = Vec::new();
+    from.read_to_end(&mut all)?;
+    to.write_all(&all)
+}
+
+pub fn mean(values: &[f64]) -> f64 {
+    values.iter().map(|value| value.clamp(0.0, 1.0)).sum::<f64>() / values.len() as f64
+}
+
+pub fn distinct(values: &[u8]) -> Vec<u8> {
+    let counts: HashMap<u8, ()> = values.iter().map(|value| (*value, ())).collect();
+    counts.into_keys().collect()
+}
+
+pub fn first(values: &[u8]) -> u8 {
+    values[0]
+}
+
+pub fn trailing_zeros(number: u32) -> u32 {
+    number.trailing_zeros()
+}
+
+pub fn file_name(path: &std::path::Path) -> bool {
+    path.file_name().is_some()
+}
+
+pub trait Words {
+    fn words(&self) -> Split<'_>;
+}
+
+impl Words for str {
+    fn words(&self) -> Split<'_> {
+        Split(self.split(' '))
+    }
+}
+
+pub struct Split<'a>(std::str::Split<'a, char>);
+
+impl<'a> Iterator for Split<'a> {
+    type Item = &'a str;
+
+    fn next(&mut self) -> Option<&'a str> {
+        self.0.find(|word| !word.is_empty())
+    }
+}
+
+#[derive(Debug)]
+pub enum Problem {
+    Empty,
+    BadDigit { at: usize },
+}
+
+#[derive(Debug)]
+pub struct Stack {
+    digits: Vec<u8>,
+}
+
+impl std::str::FromStr for Stack {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        match text.char_indices().find(|(_, it)| !it.is_ascii_digit()) {
+            _ if text.is_empty() => Err(Problem::Empty),
+            Some((at, _)) => Err(Problem::BadDigit { at }),
+            None => Ok(Stack { digits: text.bytes().map(|digit| digit - b'0').collect() }),
+        }
+    }
+}
+
+impl Stack {
+    pub fn push(&mut self, digit: u8) {
+        self.digits.push(digit % 10);
+    }
+
+    pub fn pop(&mut self) -> Option<u8> {
+        self.digits.pop()
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.digits.capacity()
+    }
+
+    pub fn is_even(&self) -> bool {
+        self.digits.last().is_some_and(|digit| digit % 2 == 0)
+    }
+}
+
+#[test]
+fn sums() {
+    assert_eq!(sum(&[1, 2]), 3);
+}
