@@ -8,8 +8,6 @@ use super::docs::{Docs, list, name_of, tagged, word};
 use super::scope::{Scope, Variant};
 use super::ty::Ty;
 
-/// How many instances of a generic item are tried. It is enough for every integer type.
-const MAX_VARIANTS: usize = 12;
 /// What these give depends on how memory is held, which an optimization is free to change.
 const ABOUT_MEMORY: &[&str] =
     &["capacity", "size_hint", "spilled", "inline", "heap", "allocat", "memory", "size_of", "addr"];
@@ -51,7 +49,7 @@ pub fn signatures(docs: &Docs) -> Vec<Signature> {
 
 fn in_each_variant(docs: &Docs, find: impl Fn(&Scope) -> Vec<Signature>) -> Vec<Signature> {
     let mut found = Vec::new();
-    for index in 0..MAX_VARIANTS {
+    for index in 0.. {
         let variant = Variant { index, ..Variant::default() };
         found.extend(find(&Scope::new(docs, &variant)));
         if index + 1 >= variant.count.get() {

@@ -10,6 +10,10 @@ use super::ty::Ty;
 
 /// Bounds and aliases may refer to each other without end.
 const MAX_DEPTH: usize = 6;
+/// How many instances of a generic function are tried. It is enough for every integer type.
+const INSTANCES_OF_FUNCTION: usize = 12;
+/// Each instance of a type brings all its methods.
+const INSTANCES_OF_TYPE: usize = 2;
 const CONST_ARGUMENT: &str = "4";
 
 /// Which choice to make where several types would do. It learns how many there are.
@@ -29,6 +33,7 @@ pub struct Scope<'a> {
     /// The `impl` that `Self` refers to.
     block: &'a Json,
     depth: usize,
+    most_instances: usize,
 }
 
 /// The parameters of `generics` that are not lifetimes, less those that stand for an `impl Trait`.
@@ -54,7 +59,15 @@ fn traits(bounds: &Json) -> Vec<&Json> {
 impl<'a> Scope<'a> {
     pub fn new(docs: &'a Docs, variant: &'a Variant) -> Self {
         let (generics, chosen) = Default::default();
-        Self { docs, variant, generics, chosen, block: &Json::Null, depth: 0 }
+        Self {
+            docs,
+            variant,
+            generics,
+            chosen,
+            block: &Json::Null,
+            depth: 0,
+            most_instances: INSTANCES_OF_FUNCTION,
+        }
     }
 
     /// With the parameters of `generics` too.
@@ -66,7 +79,11 @@ impl<'a> Scope<'a> {
 
     /// The scope of another item, whose first parameters are `arguments`.
     pub fn of_item(&self, generics: &'a Json, arguments: &[Ty]) -> Self {
-        let outer = Self { depth: self.depth + 1, ..Self::new(self.docs, self.variant) };
+        let outer = Self {
+            depth: self.depth + 1,
+            most_instances: self.most_instances,
+            ..Self::new(self.docs, self.variant)
+        };
         outer.binding(generics, arguments)
     }
 
@@ -84,14 +101,18 @@ impl<'a> Scope<'a> {
         let scope = Self { block, ..self.of_item(&block["generics"], &[]) };
         let target = block["for"].pointer("/borrowed_ref/type").unwrap_or(&block["for"]);
         let usual = own_type.cloned().or_else(|| self.usual(&target["resolved_path"]["id"]));
-        let pairs = arguments(&target["resolved_path"]).zip(usual.iter().flat_map(Ty::parts));
-        for (argument, ty) in pairs {
+        scope.matching(&target["resolved_path"], usual.as_ref().map_or(&[], Ty::parts))
+    }
+
+    /// With each parameter that is an argument of `path` chosen as in `types`.
+    fn matching(self, path: &Json, types: &[Ty]) -> Self {
+        for (argument, ty) in arguments(path).zip(types) {
             let name = argument.pointer("/type/generic").or(argument.pointer("/const/expr"));
             if let Some(name) = name {
-                scope.chosen.borrow_mut().insert(word(name).to_owned(), ty.clone());
+                self.chosen.borrow_mut().insert(word(name).to_owned(), ty.clone());
             }
         }
-        scope
+        self
     }
 
     /// The one instance of a generic type that all its `impl` blocks get, so that what one of them
@@ -113,7 +134,10 @@ impl<'a> Scope<'a> {
             (names.filter(is_demanding).count(), block["trait"].is_null())
         };
         let chosen = match blocks.filter(|_| needed > 0 && self.depth < 2).max_by_key(demands) {
-            Some(block) => self.of_item(&block["generics"], &[]).resolve(&block["for"]),
+            Some(block) => {
+                let scope = self.of_item(&block["generics"], &[]);
+                Self { most_instances: INSTANCES_OF_TYPE, ..scope }.resolve(&block["for"])
+            }
             None => Ty::Unknown,
         };
         let parts = chosen.parts();
@@ -242,8 +266,11 @@ impl<'a> Scope<'a> {
         if candidates.is_empty() {
             return element();
         }
-        self.variant.count.update(|count| count.max(candidates.len()));
-        candidates.swap_remove(self.variant.index % candidates.len())
+        let tried = candidates.len().min(self.most_instances);
+        self.variant.count.update(|count| count.max(tried));
+        // Those at the ends, such as an array of no elements, are the least typical.
+        candidates
+            .swap_remove((2 * (self.variant.index % tried) + 1) * candidates.len() / (2 * tried))
     }
 
     fn trait_name(&self, bound: &Json) -> String {
@@ -282,6 +309,7 @@ impl<'a> Scope<'a> {
                     Ty::standard("vec::IntoIter", [self.item_of(bound, false)])
                 }
                 "ops::RangeBounds" => Ty::standard("ops::Range", [first()]),
+                "slice::SliceIndex" => Ty::primitive("usize"),
                 "hash::BuildHasher" => Ty::standard("hash::RandomState", []),
                 "ops::Fn" | "ops::FnMut" | "ops::FnOnce" => {
                     let signature = &bound["args"]["parenthesized"];
@@ -292,7 +320,9 @@ impl<'a> Scope<'a> {
                         may_mutate: name != "ops::Fn",
                     }
                 }
-                "" => return Some(self.implementors(bound)).filter(|all| !all.is_empty()),
+                "" if self.docs.own_path(&bound["id"]).is_some() => {
+                    return Some(self.implementors(bound));
+                }
                 _ => return None,
             }])
         };
@@ -301,8 +331,13 @@ impl<'a> Scope<'a> {
 
     fn implementors(&self, bound: &Json) -> Vec<Ty> {
         let blocks = self.docs.impls_of(&bound["id"]).filter(|_| self.depth < MAX_DEPTH / 2);
-        let types = blocks.map(|it| self.of_impl(&it["inner"]["impl"], None).parameter("Self"));
-        types.filter(Ty::has_name).collect()
+        let generics = &self.docs.item(&bound["id"])["inner"]["trait"]["generics"];
+        let wanted = self.of_item(generics, &self.arguments(bound, false)).chosen_for(generics);
+        let types = blocks.map(|item| &item["inner"]["impl"]).map(|block| {
+            self.of_impl(block, None).matching(&block["trait"], &wanted).parameter("Self")
+        });
+        let named = Vec::from_iter(types.filter(Ty::has_name));
+        if named.is_empty() { vec![Ty::Unknown] } else { named }
     }
 
     fn item_of(&self, bound: &Json, is_result: bool) -> Ty {

@@ -32,7 +32,7 @@ impl Generator<'_> {
     /// Puts the constant where its operand came from: a number, a character or a length.
     fn satisfy(&mut self, input: &mut Input, (constant, operand): Comparison) {
         let wanted = constant.wrapping_add_signed(self.random.choice([0, 0, 1, -1]).unwrap_or(0));
-        let has_room = wanted <= (self.room as u64).min(operand.saturating_mul(64) + 5000);
+        let has_room = wanted <= (self.room as u64).min(operand.saturating_mul(64).max(5000));
         let is_length = |length: usize| has_room && length as u64 == operand;
         let character = u32::try_from(wanted).ok().and_then(char::from_u32);
         input.visit(self.api, &mut |shape, value| match (shape, value) {

@@ -55,12 +55,13 @@ impl Instrumented {
             &format!("--manifest-path={}", manifest.display()),
             "--lib",
             "--crate-type=rlib",
-            "--profile=bench",
+            // With `--profile=bench`, `cargo rustc` would build the benchmark harness.
+            "--release",
             "--no-default-features",
             &format!("--features={}", library.features.join(",")),
             // A panic must be caught, and optimizing across crates would take most of the time.
             "--config=profile.release.panic='unwind'",
-            "--config=profile.bench.lto=false",
+            "--config=profile.release.lto=false",
         ];
         let marks = ["--step-engineer-probe"]
             .into_iter()
