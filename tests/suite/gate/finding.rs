@@ -220,3 +220,14 @@ fn build_variables_pass_with_the_programs_and_folders_that_they_name() {
     command.env("SQLX_OFFLINE", "true").env("CC_wasm32_wasip1", "cc");
     project.finish(command.env("CC_TEST_REPORTER_ID", "token")).exits(0);
 }
+
+#[test]
+fn with_nothing_to_measure_every_target_that_lacks_a_feature_is_named() {
+    let target = |name| format!("[[bench]]\nname = '{name}'\nrequired-features = ['for-{name}']\n");
+    let features = "[features]\nfor-sum = []\nfor-other = []\n";
+    let project = Project::demo();
+    project.write("Cargo.toml", [MANIFEST, features, &target("sum"), &target("other")].concat());
+    project.write("benches/other.rs", BENCH).commit();
+    let outcome = project.write("src/lib.rs", library(1)).run(&["check"]).exits(101);
+    outcome.says("needs `--features for-sum`").says("needs `--features for-other`");
+}

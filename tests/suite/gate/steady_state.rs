@@ -122,3 +122,14 @@ fn what_may_be_slower_comes_with_a_command_that_runs() {
     let again = project.run(&Vec::from_iter(words.iter().map(String::as_str))).result();
     assert_eq!(again["benchmarks"][0]["id"], "a+b");
 }
+
+#[test]
+fn a_benchmark_that_follows_the_other_side_to_its_core_keeps_every_core() {
+    let project = Project::demo();
+    let counting = "let cores = || std::thread::available_parallelism().unwrap();
+    let at_first = cores();
+    bencher.iter(|| { assert_eq!(cores(), at_first); demo::sum(test::black_box(100_000)) })";
+    let bench = BENCH.replace("bencher.iter(|| demo::sum(test::black_box(1000)))", counting);
+    project.write("benches/sum.rs", bench).commit();
+    project.write("src/lib.rs", library(1)).run(&["check"]).exits(0).has_verdict("improved");
+}
