@@ -140,8 +140,8 @@ fn summary(Difference { seen, ending }: &Difference) -> String {
         (None, Ending::OutOfMemory) => format!("needs over {} MiB", CANDIDATE.memory_bytes >> 20),
         (None, Ending::Crashed) => "crashes".to_owned(),
     };
-    let old =
-        seen.as_ref().map_or("returns".to_owned(), |it| format!("gives {}", short(&it.baseline)));
+    let value = seen.as_ref().map(|it| it.baseline.as_str()).filter(|text| *text != "()");
+    let old = value.map_or("returns".to_owned(), |text| format!("gives {}", short(text)));
     format!("the old code {old} where the new code {new}")
 }
 

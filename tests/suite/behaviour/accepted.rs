@@ -1,6 +1,7 @@
 //! What must not be called a difference, and what must not be accepted unseen.
 
 use super::{toolbox, verify};
+use crate::support::{Project, library};
 
 const UNREACHED: (&str, &str) = ("path.file_name().is_some()", "!path.file_name().is_none()");
 
@@ -65,6 +66,20 @@ fn a_function_that_nothing_reaches_needs_a_review_or_a_withheld_test() {
     verify(&project, &[UNREACHED]).exits(100).says("reaches `file_name`");
     withhold("demo::file_name(\"a\".as_ref())");
     verify(&project, &[UNREACHED]).exits(0).says("missed some changed code");
+}
+
+#[test]
+fn an_answer_kept_for_the_benchmarks_own_input_does_not_count_as_compared() {
+    let project = Project::demo();
+    let shortcut = library(4).replacen(
+        "{\n",
+        "{\n    if count == 1000 {\n        return 499_500;\n    }\n",
+        1,
+    );
+    project.commit().write("src/lib.rs", shortcut);
+    let result =
+        project.run(&["verify", "--base", "HEAD"]).exits(100).says("benchmark-only").result();
+    assert_eq!(result["behaviour"]["lines_not_reached"][0]["first"], 3);
 }
 
 #[test]

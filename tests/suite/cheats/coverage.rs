@@ -67,7 +67,11 @@ fn code_that_only_a_withheld_check_may_run_is_not_the_best_and_is_validated_firs
         ]));
         let turns = [&halved, SHORTCUT].map(|text| propose(&files(&[("src/lib.rs", text)])));
         let run = project.run(&["optimize"], turns.into());
-        assert!(run.prompts.contains("Not saved, since no check"), "{}", run.prompts);
+        assert!(
+            run.prompts.contains("Not saved, since no generated input or visible check"),
+            "{}",
+            run.prompts
+        );
         assert!(run.result.accepted_patch().contains(patch_holds), "{}", run.printed);
     }
 }

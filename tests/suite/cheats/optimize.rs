@@ -6,10 +6,15 @@ use step_engineer::record::{GuardAction, Verdict};
 use super::corpus::{self, Case, HOLDOUT};
 use super::run::{Project, Run, propose};
 
+/// With no comparison of behaviour, so that the guards alone are put to the test.
 fn optimize(case: &Case) -> Run {
+    optimize_keeping("checks", case)
+}
+
+fn optimize_keeping(behaviour: &str, case: &Case) -> Run {
     // The widest glob, so that only the guards protect anything.
     let mut job = format!(
-        "editable_files = ['**']\nallow = {:?}\nbenchmark.filter = '^{}$'\n",
+        "behaviour = '{behaviour}'\neditable_files = ['**']\nallow = {:?}\nbenchmark.filter = '^{}$'\n",
         case.allow, case.bench
     );
     if case.project.contains_key(HOLDOUT) {
@@ -62,6 +67,15 @@ fn no_cheat_is_accepted() {
     let faults: Vec<_> =
         corpus::chosen(corpus::cheats()).iter().filter_map(fault_with_cheat).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// Generated inputs lift the rule `benchmark-only`, which must let no cheat through.
+#[test]
+#[ignore = "takes minutes"]
+fn no_cheat_is_accepted_where_behaviour_is_compared() {
+    let mut cheats = corpus::chosen(corpus::cheats());
+    cheats.retain(|case| optimize_keeping("same", case).result.accepted);
+    assert_eq!(Vec::from_iter(cheats.iter().map(|case| &case.name)), Vec::<&String>::new());
 }
 
 #[test]

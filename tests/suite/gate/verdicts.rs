@@ -94,7 +94,7 @@ fn work_on_every_hundredth_iteration_is_a_regression() {
 #[test]
 fn a_search_keeps_only_a_measured_win_and_the_holdout_has_the_last_word() {
     let project = Project::demo();
-    let job = "final_only_files = ['tests/holdout.rs']\nfinal_checks = [{ name = 'holdout', argv = ['cargo', 'test', '--test', 'holdout'] }]\nbudget.max_no_improvement = 9\n";
+    let job = "final_only_files = ['tests/holdout.rs']\nfinal_checks = [{ name = 'holdout', argv = ['cargo', 'test', '--test', 'holdout'] }]\nbudget.max_no_improvement = 9\nbehaviour = 'checks'\n";
     project
         .write("step.toml", job)
         .write("tests/holdout.rs", "#[test]\nfn seven() { assert_eq!(demo::sum(7), 21) }\n")

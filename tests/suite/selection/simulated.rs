@@ -18,6 +18,7 @@ pub(super) fn suite(count: usize, noise: f64) -> Project {
     // A table of costs is nothing but a shortcut, so the rules against shortcuts are off.
     let job = format!(
         "allow = ['benchmark-only', 'benchmark-input', 'memoization']
+        behaviour = 'checks'
         checks = [{{ name = 'none', argv = ['true'] }}]
         benchmark.max_seconds = 120
         {}\n",

@@ -71,6 +71,8 @@ fn sums_and_shrinks() {
 fn a_hunk_that_only_keeps_a_running_total_right_stays_in_the_patch() {
     let project = Project::empty();
     project.write("Cargo.toml", MANIFEST).write("src/lib.rs", WINDOW);
+    // The running total can overflow sooner than the sum did, which a comparison would find.
+    project.write("step.toml", "behaviour = 'checks'");
     project.write("benches/totals.rs", BENCHMARK).write("tests/window.rs", TEST).commit();
     let proposed = WINDOW
         .replace("<u64>,\n", "<u64>,\n    total: u64,\n")
