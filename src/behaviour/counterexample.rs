@@ -5,7 +5,7 @@ use super::input::{Input, Invocation, Value};
 use super::judge::Difference;
 
 pub fn test(api: &Api, input: &Input, difference: &Difference) -> String {
-    let mut script = Script { api, statements: Vec::new(), variables: 0 };
+    let mut script = Script { api, statements: Vec::new() };
     for invocation in &input.0 {
         let call = script.call(invocation, None);
         script.declare(Kind::Result, call);
@@ -72,19 +72,13 @@ impl Statement {
 struct Script<'a> {
     api: &'a Api,
     statements: Vec<Statement>,
-    variables: usize,
 }
 
 impl Script<'_> {
     fn declare(&mut self, kind: Kind, expression: String) -> String {
-        self.variables += 1;
-        self.statements.push(Statement {
-            variable: self.variables,
-            kind,
-            expression,
-            unwrap: "$0",
-        });
-        format!("v{}", self.variables)
+        let variable = self.statements.len() + 1;
+        self.statements.push(Statement { variable, kind, expression, unwrap: "$0" });
+        format!("v{variable}")
     }
 
     fn call(&mut self, invocation: &Invocation, object: Option<&str>) -> String {

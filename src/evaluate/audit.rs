@@ -14,7 +14,7 @@ use super::checks::{self, CheckKind, PlannedCheck};
 use super::coverage::{Counted, Coverage, Rerun};
 use super::evidence::Stop;
 use super::holdout::without_output;
-use super::{Baseline, Holdout, Standard, Suite, screen};
+use super::{Baseline, Holdout, Standard, screen};
 use crate::checkout::{Checkout, Role};
 use crate::failure::Fault;
 use crate::guard::{Counts, Edit, Work};
@@ -61,14 +61,12 @@ pub(super) fn audit(
         _ => (Role::CountedBaseline, baseline),
     };
     let old = coverage.of_baseline(baseline, role, unchanged.checkout.tree)?;
-    let checkout = candidate.with_flavour(old.flavour.clone());
-    let Ok(suite) = Fault::tolerate(Suite::build(setup, &checkout, &job.benchmark))? else {
+    let Ok(new) = Fault::tolerate(coverage.in_flavour(candidate, old.flavour.clone()))? else {
         return Ok(Evaluation::rejected(
             RejectionKind::Build,
             "its benchmarks do not build for the audit",
         ));
     };
-    let new = Counted { checkout, suite, flavour: old.flavour.clone() };
     let sides = Sides::new(&old, &new);
 
     let mut rerun = coverage.checks(&new, &audited_checks(baseline, holdout, &new.checkout)?)?;

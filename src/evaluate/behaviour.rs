@@ -11,9 +11,7 @@ use crate::behaviour::{Effort, Oracle, Question};
 use crate::checkout::Checkout;
 use crate::guard::Counts;
 use crate::job::{CPU_SECONDS, ELAPSED_SECONDS, PEAK_MEMORY_BYTES, Preserved};
-use crate::record::{
-    Behaviour, BehaviourVerdict, ChangedFunction, Evaluation, RejectionKind, Sides,
-};
+use crate::record::{Behaviour, ChangedFunction, Evaluation, RejectionKind, Sides};
 use crate::text::first_names;
 
 /// What a baseline keeps from one comparison to the next.
@@ -74,10 +72,6 @@ pub(super) fn compare(
     };
     found.timings.behaviour_seconds = started.elapsed().as_secs_f64();
     Ok(Evaluation { behaviour: Some(behaviour), ..found })
-}
-
-pub(super) fn has_gaps(evaluation: &Evaluation) -> bool {
-    evaluation.behaviour.as_ref().is_some_and(|it| it.verdict == BehaviourVerdict::Unchecked)
 }
 
 /// Rejects a finalist with code that nothing independent has run. `checks` has what the checks run

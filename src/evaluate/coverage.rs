@@ -78,7 +78,10 @@ impl<'a> Coverage<'a> {
 
     /// Builds the benchmarks of `plain` with counters.
     pub fn of(&self, plain: &Checkout) -> Result<Counted, Fault> {
-        let flavour = Flavour::Coverage(self.folder.path().to_owned());
+        self.in_flavour(plain, Flavour::Coverage(self.folder.path().to_owned()))
+    }
+
+    pub fn in_flavour(&self, plain: &Checkout, flavour: Flavour) -> Result<Counted, Fault> {
         let checkout = plain.with_flavour(flavour.clone());
         let suite = Suite::build(self.setup, &checkout, &self.setup.job.benchmark)?;
         Ok(Counted { checkout, suite, flavour })

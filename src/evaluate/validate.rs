@@ -26,7 +26,7 @@ fn run(baseline: &Baseline, holdout: Option<&Holdout>, tree: Oid) -> Result<Eval
     if found.verdict != Verdict::Improved {
         return Ok(found);
     }
-    let is_in_doubt = behaviour::has_gaps(&found);
+    let is_in_doubt = found.has_unchecked_behaviour();
     let checked = |holdout, checkout: &_| run_by_checks(baseline, holdout, checkout);
     let visible =
         (is_in_doubt && holdout.is_some()).then(|| checked(None, &checkout)).transpose()?;

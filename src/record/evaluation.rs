@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Behaviour, BenchmarkResult, Unmeasured};
+use super::{Behaviour, BehaviourVerdict, BenchmarkResult, Unmeasured};
 
 /// The harness's word on a benchmark, a candidate or a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -58,6 +58,12 @@ pub struct Evaluation {
     /// The packages that cargo compiled for this candidate.
     pub recompiled: Vec<String>,
     pub timings: Timings,
+}
+
+impl Evaluation {
+    pub(crate) fn has_unchecked_behaviour(&self) -> bool {
+        self.behaviour.as_ref().is_some_and(|it| it.verdict == BehaviourVerdict::Unchecked)
+    }
 }
 
 /// Why a candidate was rejected.

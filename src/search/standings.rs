@@ -5,7 +5,7 @@
 //! proposer, yet it may be the fastest. So a sound win is the best, and the fastest is validated first.
 
 use super::Edits;
-use crate::record::{BehaviourVerdict, BenchmarkResult, Evaluation, GuardAction, Verdict};
+use crate::record::{BenchmarkResult, Evaluation, GuardAction, Verdict};
 use crate::stats::is_faster;
 
 /// Each one that final validation tries weakens the holdout as evidence.
@@ -91,7 +91,7 @@ fn displaces(challenger: &Evaluation, holder: &Evaluation) -> bool {
 /// Whether a guard's note, or code that was not compared, may still reject the candidate.
 fn has_open_question(evaluation: &Evaluation) -> bool {
     evaluation.guards.iter().any(|finding| finding.action == GuardAction::Noted)
-        || evaluation.behaviour.as_ref().is_some_and(|it| it.verdict == BehaviourVerdict::Unchecked)
+        || evaluation.has_unchecked_behaviour()
 }
 
 #[cfg(test)]

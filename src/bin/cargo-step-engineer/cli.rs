@@ -137,6 +137,26 @@ pub struct JobArgs {
     pub features: clap_cargo::Features,
 }
 
+/// Which change to judge, and by which job.
+#[derive(Args)]
+pub struct ChangeArgs {
+    #[command(flatten)]
+    job: JobArgs,
+    /// The revision to compare with [default: the merge base with the default branch]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// Judge this patch, applied to the working tree, or to --base if that is given
+    #[arg(long, value_name = "FILE")]
+    patch: Option<PathBuf>,
+}
+
+impl ChangeArgs {
+    pub fn request(self, global: &Global, pipeline: Pipeline) -> Result<Request> {
+        let patch = self.patch.map(std::path::absolute).transpose()?;
+        Ok(Request { base: self.base, patch, ..self.job.request(global, pipeline)? })
+    }
+}
+
 /// Which model. These come only from flags and the environment, never from a job.
 #[derive(Args)]
 pub struct ModelArgs {

@@ -1,12 +1,10 @@
 //! `check`.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use step_engineer::record::{Exit, Pipeline, Shard};
 use step_engineer::request::Request;
 
-use crate::cli::{Global, JobArgs};
+use crate::cli::{ChangeArgs, Global};
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -17,13 +15,7 @@ use crate::terminal::Terminal;
   cargo step-engineer check --self            This machine's noise floor")]
 pub struct Args {
     #[command(flatten)]
-    job: JobArgs,
-    /// The revision to compare with [default: the merge base with the default branch]
-    #[arg(long, value_name = "REV")]
-    base: Option<String>,
-    /// Judge this patch, applied to the working tree, or to --base if that is given
-    #[arg(long, value_name = "FILE")]
-    patch: Option<PathBuf>,
+    change: ChangeArgs,
     /// Compare the base with itself, to show this machine's noise floor
     #[arg(long = "self", conflicts_with = "patch")]
     against_itself: bool,
@@ -48,17 +40,14 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
 }
 
 pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
-    let Args { job, base, patch, against_itself, strict, max_seconds, shard } = args;
-    let patch = patch.map(std::path::absolute).transpose()?;
+    let Args { change, against_itself, strict, max_seconds, shard } = args;
     super::execute(
         Request {
-            base,
-            patch,
             against_itself,
             strict,
             max_seconds,
             shard,
-            ..job.request(global, Pipeline::Check)?
+            ..change.request(global, Pipeline::Check)?
         },
         terminal,
     )
