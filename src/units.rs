@@ -1,6 +1,6 @@
 //! Figures as a person reads them.
 
-use crate::record::Unit;
+use crate::record::{SlowerInput, Unit};
 
 const TIME: &[(&str, f64)] = &[("ps", 1e-3), ("ns", 1.0), ("µs", 1e3), ("ms", 1e6), ("s", 1e9)];
 const BYTES: &[(&str, f64)] =
@@ -68,6 +68,18 @@ fn scaled(value: f64, multiples: &[(&'static str, f64)]) -> (String, &'static st
         _ => return (format!("{number:.3e}"), name),
     };
     (format!("{number:.decimals$}"), name)
+}
+
+pub fn slower_input(input: &SlowerInput) -> String {
+    let [before, after] =
+        [input.baseline, input.candidate].map(|it| quantity(it, &Unit::Nanoseconds));
+    format!(
+        "`{}` on a generated input of size {}: {before} -> {after}, {} ({})",
+        input.call,
+        input.size,
+        percent(input.change),
+        interval(input.interval)
+    )
 }
 
 #[cfg(test)]

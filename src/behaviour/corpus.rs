@@ -33,6 +33,7 @@ impl Record {
 pub struct Entry {
     pub input: Input,
     pub comparisons: Vec<(u64, u64)>,
+    has_touched: bool,
     weight: f64,
 }
 
@@ -71,9 +72,14 @@ impl Corpus {
         if is_new {
             let comparisons = both().flat_map(|it| it.comparisons.iter().copied()).collect();
             let weight = if has_touched { TOUCH_WEIGHT } else { 1.0 } / seconds.powf(0.75);
-            self.entries.push(Entry { input: input.clone(), comparisons, weight });
+            self.entries.push(Entry { input: input.clone(), comparisons, has_touched, weight });
         }
         is_new && has_touched
+    }
+
+    /// The kept inputs that reach changed code.
+    pub fn touching(&self) -> Vec<Input> {
+        self.entries.iter().filter(|it| it.has_touched).map(|it| it.input.clone()).collect()
     }
 
     /// Cheap inputs that reach changed code are drawn most.

@@ -27,14 +27,17 @@ pub struct Effort {
     pub time: Duration,
     /// It ends sooner, once so many inputs in a row have reached no new changed code.
     pub idle_inputs: usize,
+    /// For inputs on which the candidate is slower.
+    pub slower_time: Duration,
+    pub is_final: bool,
 }
 
 pub struct Exploration<'a> {
-    pair: Pair<'a>,
+    pair: &'a Pair<'a>,
     project: &'a Words,
     patch: &'a Words,
     pub counters: Sides<Vec<Counter>>,
-    corpus: Corpus,
+    pub corpus: Corpus,
     /// The constants that each side has compared something with.
     constants: Sides<BTreeSet<i128>>,
     /// Those on which the sides agreed, and which reached changed code.
@@ -44,14 +47,15 @@ pub struct Exploration<'a> {
 }
 
 impl<'a> Exploration<'a> {
-    /// `patch` has the literals that the patch adds or removes.
+    /// Inputs begin with one of `calls`. `patch` has the literals that the patch adds or removes.
     pub fn new(
-        pair: Pair<'a>,
+        pair: &'a Pair<'a>,
+        calls: &[usize],
         project: &'a Words,
         patch: &'a Words,
         counters: Sides<Vec<Counter>>,
     ) -> Self {
-        let (corpus, constants) = (Corpus::new(&pair.api.usable), Sides::default());
+        let (corpus, constants) = (Corpus::new(calls), Sides::default());
         Self {
             pair,
             project,
@@ -133,7 +137,7 @@ impl<'a> Exploration<'a> {
 
     /// Gives how many of `inputs` ran, and the most telling of those on which the sides disagreed.
     fn try_batch(&mut self, inputs: &[Input]) -> Result<(usize, Vec<Input>), Fault> {
-        let Pair { api, probes, tolerance } = self.pair;
+        let Pair { api, probes, tolerance } = *self.pair;
         let encoded = Vec::from_iter(inputs.iter().map(|input| input.encode(api)));
         let batch = Vec::from_iter(encoded.iter().map(|bytes| (&bytes[..], Credit::Never)));
         let old = probes.baseline.run(

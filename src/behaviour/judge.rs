@@ -8,7 +8,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::pair::{CANDIDATE, HANG};
 use super::probe::{Ending, Observation, Outcome};
+use crate::text::shorten;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finding {
@@ -34,6 +36,25 @@ pub struct Seen {
     pub candidate: Option<String>,
     /// The baseline gives the same characters each time, but in any order.
     pub is_unordered: bool,
+}
+
+impl Difference {
+    /// What each side does, in one line.
+    pub fn summary(&self) -> String {
+        let (seen, short) = (self.seen.as_ref(), |text: &str| shorten(text, 80));
+        let new = match (seen.and_then(|it| it.candidate.as_deref()), self.ending) {
+            (Some(text), _) => format!("gives {}", short(text)),
+            (None, Ending::Returned | Ending::Panicked) => "panics".to_owned(),
+            (None, Ending::Hung) => format!("has not finished after {} s", HANG.as_secs()),
+            (None, Ending::OutOfMemory) => {
+                format!("needs over {} MiB", CANDIDATE.memory_bytes >> 20)
+            }
+            (None, Ending::Crashed) => "crashes".to_owned(),
+        };
+        let value = seen.map(|it| it.baseline.as_str()).filter(|text| *text != "()");
+        let old = value.map_or("returns".to_owned(), |text| format!("gives {}", short(text)));
+        format!("the old code {old} where the new code {new}")
+    }
 }
 
 type Transcript<'a> = HashMap<(usize, &'a str), &'a str>;
@@ -115,17 +136,12 @@ mod tests {
     fn runs(texts: &[&str]) -> Vec<Outcome> {
         let run = |text: &&str| Outcome {
             ending: if *text == "!" { Ending::Panicked } else { Ending::Returned },
-            digest: 0,
-            unordered_digest: 0,
-            seconds: 0.0,
-            has_touched_change: true,
-            is_new: false,
-            comparisons: Vec::new(),
             transcript: Vec::from_iter((*text != "!").then(|| Observation {
                 variable: 1,
                 path: "$0".to_owned(),
                 text: text.to_string(),
             })),
+            ..Outcome::default()
         };
         texts.iter().map(run).collect()
     }

@@ -45,7 +45,13 @@ impl Pair<'_> {
 
     pub fn options(&self, allowance: Allowance, time: Duration) -> Options {
         // A digest cannot show that two floats are close.
-        Options { transcribes: self.tolerance > 0.0, isolates: false, allowance, time }
+        Options {
+            transcribes: self.tolerance > 0.0,
+            isolates: false,
+            times: false,
+            allowance,
+            time,
+        }
     }
 
     /// The first of `suspects` on which the sides differ, and whether one showed a lost panic.
@@ -81,7 +87,7 @@ impl Pair<'_> {
             let batch = encoded.iter().cycle().take(runs * inputs.len());
             let batch = Vec::from_iter(batch.map(|bytes| (&bytes[..], Credit::Never)));
             probe.run(
-                Options { transcribes: true, isolates: true, allowance, time },
+                Options { transcribes: true, isolates: true, times: false, allowance, time },
                 &mut [],
                 &batch,
             )

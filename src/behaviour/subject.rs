@@ -1,30 +1,34 @@
 //! One library of the baseline, ready to be compared with any candidate's.
 
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use super::api::Api;
 use super::changed::ChangedCode;
-use super::counterexample;
 use super::explore::{Effort, Exploration};
 use super::input::{Input, Words};
-use super::judge::Difference;
-use super::pair::{CANDIDATE, HANG, Pair};
-use super::probe::{Ending, Errors, Instrumented, Probe};
-use crate::checkout::{Checkout, Library, Setup};
+use super::pair::Pair;
+use super::probe::{Counter, Errors, Instrumented, Probe};
+use super::writer::{Commission, ProbeWriter, Review};
+use super::{Question, Workload, script, seeds, slower};
+use crate::checkout::Library;
 use crate::failure::Fault;
-use crate::guard::{Counts, FileChange};
-use crate::record::{Counterexample, Side, Sides};
-use crate::text::shorten;
+use crate::guard::Counts;
+use crate::record::{ChangedFunction, Counterexample, Side, Sides};
+use crate::text::{first_names, shorten};
 
 /// The compiler finds its errors in a few stages, and each stage can have some.
 const MAX_ROUNDS: usize = 6;
-const MAX_SEED_FILES: usize = 400;
 
 pub struct Subject {
+    instrumented: Instrumented,
     api: Api,
     probe: Probe,
     words: Words,
     counterexamples: Vec<Input>,
+    /// The calls from here on were written by a model.
+    derived_calls: usize,
+    /// The functions that a model has been asked to reach.
+    commissioned: BTreeSet<String>,
 }
 
 /// What the comparison of one library found.
@@ -34,39 +38,35 @@ pub struct Compared {
     pub has_lost_a_panic: bool,
     pub counterexample: Option<Counterexample>,
     pub counts: Counts,
+    pub suspects: Vec<Workload>,
 }
 
 impl Subject {
-    /// `paths` are the files of the baseline's tree. The project's fault says why there can be no probe.
-    pub fn prepare(
-        setup: &Setup,
-        baseline: &Checkout,
-        library: &Library,
-        paths: &[String],
-    ) -> Result<Self, Fault> {
+    /// The project's fault says why there can be no probe.
+    pub fn prepare(question: &Question, library: &Library) -> Result<Self, Fault> {
+        let (setup, baseline) = (question.setup, question.checkouts.baseline);
         let instrumented = Instrumented::build(setup, baseline, library, true)?;
-        let mut api = Api::new(instrumented.description()?);
+        let mut api = Api::new(instrumented.description().unwrap_or_default());
         for _ in 0..MAX_ROUNDS {
-            if api.usable.is_empty() {
-                return Err(Fault::Project(
-                    "it has no public function whose arguments can be built".to_owned(),
-                ));
-            }
-            let Errors { lines, account } =
+            let Errors { lines, account, .. } =
                 match Probe::build(setup, baseline, &instrumented, &api.source())? {
                     Ok(probe) => {
                         tracing::debug!(calls = api.usable.len(), "built a probe");
-                        let words = literals(setup, baseline, library, paths)?;
-                        return Ok(Self { api, probe, words, counterexamples: Vec::new() });
+                        return Ok(Self {
+                            words: seeds::of_package(setup, baseline, library, question.paths)?,
+                            derived_calls: api.calls.len(),
+                            instrumented,
+                            api,
+                            probe,
+                            counterexamples: Vec::new(),
+                            commissioned: BTreeSet::new(),
+                        });
                     }
                     Err(errors) => errors,
                 };
             for (line, error) in &lines {
-                tracing::debug!(
-                    call = api.call_at(*line).map(|it| &it.template),
-                    error,
-                    "left out"
-                );
+                let call = api.call_at(*line).map(|it| &it.template);
+                tracing::debug!(call, error, "left out");
             }
             if !api.leave_out(&Vec::from_iter(lines.iter().map(|(line, _)| *line))) {
                 return Err(Fault::Project(format!("its probe does not build: {account}")));
@@ -75,101 +75,142 @@ impl Subject {
         Err(Fault::Project("its probe does not build".to_owned()))
     }
 
+    pub fn written_probes(&self) -> usize {
+        self.api.calls.len() - self.derived_calls
+    }
+
     pub fn compare(
         &mut self,
-        setup: &Setup,
-        candidate: &Checkout,
+        question: &Question,
         library: &Library,
-        (changes, code): (&[FileChange], &ChangedCode),
+        code: &ChangedCode,
         effort: Effort,
     ) -> Result<Compared, Fault> {
+        if self.api.usable.is_empty() {
+            let why = "rustdoc shows no public function whose arguments can be built";
+            return Err(Fault::Project(why.to_owned()));
+        }
+        let (setup, candidate, api) = (question.setup, question.checkouts.candidate, &self.api);
         let instrumented = Instrumented::build(setup, candidate, library, false)?;
-        let probe = match Probe::build(setup, candidate, &instrumented, &self.api.source())? {
+        let probe = match Probe::build(setup, candidate, &instrumented, &api.source())? {
             Ok(probe) => probe,
             Err(errors) => {
-                return Ok(Compared {
-                    counterexample: Some(self.changed_api(errors)?),
-                    ..Compared::default()
-                });
+                let counterexample = Some(changed_api(errors)?);
+                return Ok(Compared { counterexample, ..Compared::default() });
             }
         };
         let probes = Sides::new(&self.probe, &probe);
-        let near = |side: Side| {
-            probes.on(side).counters(|path, first, last| code.is_near(side, path, first, last))
-        };
-        let mut counters = Sides::of(near);
-        // Data, a macro or a type may be used anywhere.
-        if !counters.candidate.iter().any(|counter| counter.is_in_changed_code) {
-            counters = probes.map(|probe| probe.counters(|_, _, _| true));
-        }
-        let pair = Pair { api: &self.api, probes, tolerance: setup.job.float_tolerance };
-        let patch = literals_of_patch(changes);
-        let mut exploration = Exploration::new(pair, &self.words, &patch, counters);
+        let pair = Pair { api, probes, tolerance: setup.job.float_tolerance };
+        let (patch, counters) = (seeds::of_patch(question.changes), counters(probes, code));
+        let mut exploration = Exploration::new(&pair, &api.usable, &self.words, &patch, counters);
         let found = exploration.run(&self.counterexamples, effort)?;
+        tracing::debug!(inputs = exploration.inputs, "explored");
+        let seeds = if found.is_none() { exploration.corpus.touching() } else { Vec::new() };
+        let suspects = slower::suspects(&pair, &self.words, &seeds, effort.slower_time)?;
         let compared = Compared {
             inputs: exploration.inputs,
             has_lost_a_panic: exploration.has_lost_a_panic,
             counterexample: found.as_ref().map(|(input, difference)| Counterexample {
-                summary: summary(difference),
-                test: counterexample::test(&self.api, input, difference),
+                summary: difference.summary(),
+                test: script::test(api, input, difference),
             }),
             counts: probe.counts(&exploration.counters.candidate)?,
+            suspects: suspects.into_iter().map(|input| workload(api, library, input)).collect(),
         };
         self.counterexamples.splice(..0, found.map(|(input, _)| input));
         Ok(compared)
     }
 
-    /// What compiled against the baseline must compile against the candidate.
-    fn changed_api(&self, Errors { lines, account }: Errors) -> Result<Counterexample, Fault> {
-        let Some((_, error)) = lines.first() else {
-            return Err(Fault::Project(format!("its probe does not build: {account}")));
-        };
-        Ok(Counterexample {
-            summary: format!("the public API has changed: {error}"),
-            test: String::new(),
-        })
+    /// Asks for probes that reach `wanted`, which are parts of `old_code`. Says whether it got any.
+    pub fn commission(
+        &mut self,
+        writer: &dyn ProbeWriter,
+        question: &Question,
+        library: &Library,
+        (old_code, wanted): (&ChangedCode, &[ChangedFunction]),
+    ) -> anyhow::Result<bool> {
+        let is_new = |it: &&ChangedFunction| self.commissioned.insert(it.to_string());
+        let wanted = Vec::from_iter(wanted.iter().filter(is_new).cloned());
+        if wanted.is_empty() {
+            return Ok(false);
+        }
+        question.setup.events.status("Asking", "the model for probes");
+        let (mut best, mut fewest_missed) = (None, wanted.len());
+        let deadline = question.checkouts.candidate.deadline;
+        writer.write(&Commission { library, wanted: &wanted, deadline }, &mut |source| {
+            let (api, probe, counts) =
+                match Fault::tolerate(self.try_written(question, old_code, source))? {
+                    Ok(tried) => tried,
+                    Err(account) => return Ok(Review { account, is_complete: false }),
+                };
+            let missed = old_code.unreached(&counts).into_iter().filter(|it| wanted.contains(it));
+            let missed = Vec::from_iter(missed.map(|it| it.to_string()));
+            if missed.len() < fewest_missed {
+                (best, fewest_missed) = (Some((api, probe)), missed.len());
+            }
+            let account = format!(
+                "It builds, but no input that gave the same result twice ran {}.",
+                first_names(&missed)
+            );
+            Ok(Review { account, is_complete: missed.is_empty() })
+        })?;
+        let Some(written) = best else { return Ok(false) };
+        (self.api, self.probe) = written;
+        Ok(true)
+    }
+
+    /// Runs the probes of `source` on the baseline against itself. The project's fault is for the model.
+    fn try_written(
+        &self,
+        question: &Question,
+        old_code: &ChangedCode,
+        source: &str,
+    ) -> Result<(Api, Probe, Counts), Fault> {
+        let (setup, baseline) = (question.setup, question.checkouts.baseline);
+        let api = self.api.with_written(source).map_err(Fault::Project)?;
+        let probe = Probe::build(setup, baseline, &self.instrumented, &api.source())?
+            .map_err(|errors| Fault::Project(shorten(&errors.rendered, 6000)))?;
+        let probes = Sides::new(&probe, &probe);
+        let pair = Pair { api: &api, probes, tolerance: 0.0 };
+        let (calls, patch) =
+            (Vec::from_iter(self.api.calls.len()..api.calls.len()), Words::default());
+        let mut exploration =
+            Exploration::new(&pair, &calls, &self.words, &patch, counters(probes, old_code));
+        if exploration.run(&[], Effort::BRIEF)?.is_some() {
+            let why = "a probe gives different results for one input";
+            return Err(Fault::Project(why.to_owned()));
+        }
+        let counts = probe.counts(&exploration.counters.candidate)?;
+        Ok((api, probe, counts))
     }
 }
 
-fn summary(Difference { seen, ending }: &Difference) -> String {
-    let short = |text: &str| shorten(text, 80);
-    let new = match (seen.as_ref().and_then(|it| it.candidate.as_deref()), ending) {
-        (Some(text), _) => format!("gives {}", short(text)),
-        (None, Ending::Returned | Ending::Panicked) => "panics".to_owned(),
-        (None, Ending::Hung) => format!("has not finished after {} s", HANG.as_secs()),
-        (None, Ending::OutOfMemory) => format!("needs over {} MiB", CANDIDATE.memory_bytes >> 20),
-        (None, Ending::Crashed) => "crashes".to_owned(),
-    };
-    let value = seen.as_ref().map(|it| it.baseline.as_str()).filter(|text| *text != "()");
-    let old = value.map_or("returns".to_owned(), |text| format!("gives {}", short(text)));
-    format!("the old code {old} where the new code {new}")
+fn counters(probes: Sides<&Probe>, code: &ChangedCode) -> Sides<Vec<Counter>> {
+    let near = Sides::of(|side: Side| {
+        probes.on(side).counters(|path, first, last| code.is_near(side, path, first, last))
+    });
+    // A changed type may be used anywhere.
+    if code.is_nameless() { probes.map(|probe| probe.counters(|_, _, _| true)) } else { near }
 }
 
-/// Those of the library's package, its tests and benchmarks included, and the files of its fuzzing corpora.
-fn literals(
-    setup: &Setup,
-    baseline: &Checkout,
-    library: &Library,
-    paths: &[String],
-) -> anyhow::Result<Words> {
-    let trees = setup.slot.trees()?;
-    let own = || paths.iter().map(Path::new).filter(|path| path.starts_with(&library.folder));
-    let read = |path: &Path| {
-        let entry = trees.entry(baseline.tree, path)?;
-        (!trees.is_large(entry).ok()?).then(|| trees.read(baseline.tree, path).ok()?)?
+/// What compiled against the baseline must compile against the candidate.
+fn changed_api(Errors { lines, account, .. }: Errors) -> Result<Counterexample, Fault> {
+    let Some((_, error)) = lines.first() else {
+        return Err(Fault::Project(format!("its probe does not build: {account}")));
     };
-    let sources = own().filter(|path| path.extension() == Some("rs".as_ref()));
-    let sources = sources.take(MAX_SEED_FILES).filter_map(read).map(|text| Words::of_source(&text));
-    let corpus = own().filter(|path| path.iter().any(|part| part == "corpus" || part == "seeds"));
-    let texts = corpus.take(MAX_SEED_FILES).filter_map(read).collect();
-    Ok(Words::join(sources.chain([Words { texts, ..Words::default() }])))
+    Ok(Counterexample {
+        summary: format!("the public API has changed: {error}"),
+        test: String::new(),
+    })
 }
 
-fn literals_of_patch(changes: &[FileChange]) -> Words {
-    let of_change = |change: &FileChange| {
-        let words = |side: &Option<Vec<u8>>| Words::of_source(side.as_deref().unwrap_or_default());
-        let (old, new) = (words(&change.before), words(&change.after));
-        [new.clone().without(&old), old.without(&new)]
-    };
-    Words::join(changes.iter().filter(|change| change.path.ends_with(".rs")).flat_map(of_change))
+fn workload(api: &Api, library: &Library, mut input: Input) -> Workload {
+    let statements = script::workload(api, &input);
+    Workload {
+        folder: library.folder.clone(),
+        call: api.calls[input.root()].name().to_owned(),
+        size: input.size(api),
+        support: api.support_for(&statements),
+        statements,
+    }
 }

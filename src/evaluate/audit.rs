@@ -14,7 +14,8 @@ use super::checks::{self, CheckKind, PlannedCheck};
 use super::coverage::{Counted, Coverage, Rerun};
 use super::evidence::Stop;
 use super::holdout::without_output;
-use super::{Baseline, Holdout, Standard, screen};
+use super::{Baseline, Holdout, Standard, added_tests, other_inputs, returned, screen};
+use crate::behaviour::Answer;
 use crate::checkout::{Checkout, Role};
 use crate::failure::Fault;
 use crate::guard::{Counts, Edit, Work};
@@ -22,6 +23,7 @@ use crate::note::Note;
 use crate::record::{
     BenchmarkResult, Evaluation, Flag, GuardAction, RejectionKind, Sides, Unit, Verdict,
 };
+use crate::workspace::Updates;
 
 /// The uninstrumented time for which a benchmark is repeated. It is long enough for one that
 /// takes turns among inputs to meet them again.
@@ -35,23 +37,31 @@ pub fn audit_candidate(
     evaluation: Evaluation,
     deadline: Instant,
 ) -> Result<Evaluation> {
+    let tree = added_tests::without(baseline, tree)?;
+    let answer = baseline.behaviour.answer(tree);
     let audited = match baseline.check_out(Role::Candidate, tree) {
-        Ok(checkout) => audit(baseline, None, &checkout.until(Some(deadline)), &evaluation),
+        Ok(checkout) => {
+            audit(baseline, None, checkout.until(Some(deadline)), &evaluation, answer.as_ref())
+        }
         Err(fault) => Err(Stop::unbuilt("cargo cannot read the project", fault)),
     };
-    Stop::settle(evaluation.then(audited))
+    let found = Stop::settle(evaluation.then(audited.map(|(found, _)| found)))?;
+    let Some(answer) = answer.filter(|_| found.rejection.is_none()) else { return Ok(found) };
+    Ok(found.join(other_inputs::measure(baseline, tree, &answer, Some(deadline))?))
 }
 
-/// With a `holdout`, `candidate` has the withheld files in it. `evaluation` has its measurements.
+/// With a `holdout`, `candidate` has the withheld files in it. `evaluation` has its measurements, and
+/// `answer` the comparison of its behaviour. Also gives what the checks ran.
 pub(super) fn audit(
     baseline: &Baseline,
     holdout: Option<&Holdout>,
-    candidate: &Checkout,
+    candidate: Checkout,
     evaluation: &Evaluation,
-) -> Result<Evaluation, Stop> {
+    answer: Option<&Answer>,
+) -> Result<(Evaluation, Counts), Stop> {
     let (setup, job) = (&baseline.setup, baseline.setup.job);
     if baseline.checkout.project.is_none() {
-        return Ok(Evaluation::default());
+        return Ok(Default::default());
     }
     let _building = setup
         .start_building("Auditing", "the checks in the measured profile, and their coverage")?;
@@ -60,13 +70,13 @@ pub(super) fn audit(
         Some(holdout) if setup.withholds => (Role::CountedHoldout, &holdout.baseline),
         _ => (Role::CountedBaseline, baseline),
     };
-    let old = coverage.of_baseline(baseline, role, unchanged.checkout.tree)?;
-    let Ok(new) = Fault::tolerate(coverage.in_flavour(candidate, old.flavour.clone()))? else {
-        return Ok(Evaluation::rejected(
-            RejectionKind::Build,
-            "its benchmarks do not build for the audit",
-        ));
+    let changes = screen::changes(setup, unchanged.checkout.tree, candidate.tree)?;
+    let showing = match answer {
+        Some(_) => returned::showing_files(baseline, &changes)?,
+        None => Updates::new(),
     };
+    let origin = (role, unchanged.checkout.tree);
+    let (old, new) = counted_sides(baseline, &coverage, origin, candidate, &showing)?;
     let sides = Sides::new(&old, &new);
 
     let mut rerun = coverage.checks(&new, &audited_checks(baseline, holdout, &new.checkout)?)?;
@@ -74,29 +84,56 @@ pub(super) fn audit(
         rerun.gap.get_or_insert_with(|| "the final checks have not run".to_owned());
     }
     let checked = judge_optimized(baseline, holdout, &coverage, &old, &rerun)?;
-    let found = new.suite.cost.clone().join(rerun.cost.clone()).then(Ok(checked))?;
+    let mut found = new.suite.cost.clone().join(rerun.cost.clone()).then(Ok(checked))?;
+    let run_by_checks = rerun.counts.clone();
+    if let Some(answer) = answer {
+        found = found.then(Ok(returned::compare(&coverage, sides, evaluation, answer)?))?;
+        rerun.counts.add(answer.counts.clone());
+    }
+    let edit = Edit::new(&changes, &job.allow);
     if !old.has_counters() {
         Note::NoCoverage.tell(setup.events);
-        return Ok(found);
+    } else if edit.touches_rust() {
+        let started = Instant::now();
+        let mut ruled =
+            apply_coverage_rules(&coverage, &edit, sides, &rerun, &evaluation.benchmarks)?;
+        ruled.timings.check_seconds = started.elapsed().as_secs_f64();
+        found = found.then(Ok(ruled))?;
     }
-    let changes = screen::changes(setup, unchanged.checkout.tree, candidate.tree)?;
-    let edit = Edit::new(&changes, &job.allow);
-    if !edit.touches_rust() {
-        return Ok(found);
-    }
-    let started = Instant::now();
-    rerun.counts.add(baseline.behaviour.counts_of(&evaluation.tree));
-    let mut ruled = apply_coverage_rules(&coverage, &edit, sides, &rerun, &evaluation.benchmarks)?;
-    ruled.timings.check_seconds = started.elapsed().as_secs_f64();
-    found.then(Ok(ruled))
+    Ok((found, run_by_checks))
 }
 
-/// What the checks run in `candidate`. With a `holdout`, it has the withheld files in it.
-pub(super) fn run_by_checks(
+/// Builds both sides with counters, and with the files of `showing` if the baseline builds with them.
+fn counted_sides(
     baseline: &Baseline,
-    holdout: Option<&Holdout>,
-    candidate: &Checkout,
-) -> Result<Counts> {
+    coverage: &Coverage,
+    (role, unchanged): (Role, Oid),
+    mut candidate: Checkout,
+    showing: &Updates,
+) -> Result<(Counted, Counted), Stop> {
+    let shown = |tree| baseline.setup.slot.trees()?.update(tree, showing);
+    let unbuilt = |fault| match fault {
+        Fault::Project(_) => Stop::Rejected(
+            Evaluation::rejected(RejectionKind::Build, "its benchmarks do not build for the audit")
+                .into(),
+        ),
+        Fault::Tool(error) => Stop::Error(error),
+    };
+    let mut old = coverage.of_baseline(baseline, role, shown(unchanged)?)?;
+    if !showing.is_empty() && old.has_counters() {
+        let (tree, deadline) = (shown(candidate.tree)?, candidate.deadline);
+        let replaced = candidate.replace(&baseline.setup, &baseline.checkout, tree);
+        candidate = replaced.map_err(unbuilt)?.until(deadline);
+    } else if !showing.is_empty() {
+        drop(old);
+        old = coverage.of_baseline(baseline, role, unchanged)?;
+    }
+    let new = coverage.in_flavour(&candidate, old.flavour.clone()).map_err(unbuilt)?;
+    Ok((old, new))
+}
+
+/// What the visible checks run in `candidate`.
+pub(super) fn run_by_checks(baseline: &Baseline, candidate: &Checkout) -> Result<Counts> {
     let setup = &baseline.setup;
     if candidate.project.is_none() {
         return Ok(Counts::default());
@@ -105,7 +142,7 @@ pub(super) fn run_by_checks(
     let Ok(counted) = Fault::tolerate(coverage.of(candidate))? else {
         return Ok(Counts::default());
     };
-    Ok(coverage.checks(&counted, &audited_checks(baseline, holdout, &counted.checkout)?)?.counts)
+    Ok(coverage.checks(&counted, &audited_checks(baseline, None, &counted.checkout)?)?.counts)
 }
 
 fn audited_checks(

@@ -9,6 +9,7 @@ use super::hindrance::hindrance;
 use super::test_log::TestLog;
 use super::variant::Part;
 use super::{Program, Runner, Standard, Suite, behaviour, constraints, suite};
+use crate::behaviour::ProbeWriter;
 use crate::checkout::{Checkout, Role, Setup, check_out};
 use crate::failure::Fault;
 use crate::files::{digest, write_atomically};
@@ -31,6 +32,8 @@ pub struct Baseline<'a> {
     /// Why the suite is empty. It ends the run, unless the change brings benchmarks that run here.
     pub(super) why_no_suite: Option<anyhow::Error>,
     pub(super) behaviour: behaviour::Memory,
+    /// Is asked for the probes that types cannot give.
+    pub(super) probe_writer: Option<&'a dyn ProbeWriter>,
 }
 
 /// How a check went on the baseline.
@@ -68,7 +71,12 @@ impl<'a> Baseline<'a> {
             references,
             why_no_suite,
             behaviour: behaviour::Memory::default(),
+            probe_writer: None,
         })
+    }
+
+    pub fn with_probe_writer(self, probe_writer: Option<&'a dyn ProbeWriter>) -> Self {
+        Self { probe_writer, ..self }
     }
 
     pub(super) fn part(&self) -> Part<'_> {

@@ -5,13 +5,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use anyhow::Result;
+use git2::Oid;
 
 use super::{Baseline, Standard, screen};
-use crate::behaviour::{Effort, Oracle, Question};
+use crate::behaviour::{Answer, Effort, Oracle, Question};
 use crate::checkout::Checkout;
 use crate::guard::Counts;
 use crate::job::{CPU_SECONDS, ELAPSED_SECONDS, PEAK_MEMORY_BYTES, Preserved};
-use crate::record::{Behaviour, ChangedFunction, Evaluation, RejectionKind, Sides};
+use crate::record::{Behaviour, Evaluation, RejectionKind, Sides};
 use crate::text::first_names;
 
 /// What a baseline keeps from one comparison to the next.
@@ -21,8 +22,8 @@ pub struct Memory(Mutex<Remembered>);
 #[derive(Default)]
 struct Remembered {
     oracle: Oracle,
-    /// What the compared inputs ran, for each candidate's tree.
-    counts: HashMap<String, Counts>,
+    /// For each candidate's tree.
+    answers: HashMap<Oid, Answer>,
 }
 
 impl Memory {
@@ -30,8 +31,9 @@ impl Memory {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn counts_of(&self, tree: &str) -> Counts {
-        self.lock().counts.get(tree).cloned().unwrap_or_default()
+    /// That of the last comparison of `tree`.
+    pub(super) fn answer(&self, tree: Oid) -> Option<Answer> {
+        self.lock().answers.get(&tree).cloned()
     }
 }
 
@@ -60,43 +62,43 @@ pub(super) fn compare(
         libraries: &baseline.suite.libraries,
         paths: &baseline.paths,
         changes: &screen::changes(setup, baseline.checkout.tree, candidate.tree)?,
+        writer: baseline.probe_writer,
     };
     let mut memory = baseline.behaviour.lock();
-    let (behaviour, counts) = memory.oracle.compare(&question, effort)?;
-    memory.counts.insert(candidate.tree.to_string(), counts);
-    let mut found = match &behaviour.counterexample {
+    let answer = memory.oracle.compare(&question, effort)?;
+    let mut found = evidence(answer.behaviour.clone());
+    memory.answers.insert(candidate.tree, answer);
+    found.timings.behaviour_seconds = started.elapsed().as_secs_f64();
+    tracing::debug!(seconds = found.timings.behaviour_seconds, "compared behaviour");
+    Ok(found)
+}
+
+pub(super) fn evidence(behaviour: Behaviour) -> Evaluation {
+    let found = match &behaviour.counterexample {
         Some(it) => {
             Evaluation::rejected(RejectionKind::Behaviour, format!("{}\n{}", it.summary, it.test))
         }
         None => Evaluation::default(),
     };
-    found.timings.behaviour_seconds = started.elapsed().as_secs_f64();
-    Ok(Evaluation { behaviour: Some(behaviour), ..found })
+    Evaluation { behaviour: Some(behaviour), ..found }
 }
 
-/// Rejects a finalist with code that nothing independent has run. `checks` has what the checks run
-/// without the holdout and with it, if there is one.
-pub(super) fn require_seen(
-    behaviour: &Behaviour,
-    checks: Option<(&Counts, &Counts)>,
-) -> Evaluation {
-    let is_seen = |ChangedFunction { lines, .. }: &ChangedFunction| {
-        let work = |counts: &Counts| counts.total_within(&lines.path, lines.first..=lines.last);
-        checks.is_some_and(|(visible, all)| work(all) > work(visible))
-    };
-    let unseen = behaviour.functions_not_reached.iter().filter(|it| !is_seen(it));
-    let unseen = Vec::from_iter(unseen.map(ToString::to_string));
-    let what = if !unseen.is_empty() {
-        first_names(&unseen)
-    } else if behaviour.functions_not_reached.is_empty() && checks.is_none() {
-        "the change".to_owned()
-    } else {
-        return Evaluation::default();
+/// Rejects a finalist with code that nothing independent has run. `withheld` has what only the
+/// holdout ran.
+pub(super) fn require_seen(answer: Answer, withheld: Counts) -> Evaluation {
+    let Answer { behaviour, code, mut counts, .. } = answer;
+    let is_all_unseen = code.is_nameless() && withheld.is_empty();
+    counts.add(withheld);
+    let unseen = Vec::from_iter(code.unreached(&counts).iter().map(ToString::to_string));
+    let what = match &unseen[..] {
+        [] if is_all_unseen => "the change".to_owned(),
+        [] => return Evaluation::default(),
+        names => first_names(names),
     };
     let mut lines = vec![format!(
         "no generated input or withheld check reaches {what}, so it needs a person's review"
     )];
-    lines.extend(behaviour.not_probed.iter().cloned());
+    lines.extend(behaviour.not_probed);
     lines.push("help: withhold a test that reaches it with `final_only_files`, or set `behaviour = \"checks\"` in step.toml".to_owned());
     Evaluation::rejected(RejectionKind::Unchecked, lines.join("\n"))
 }

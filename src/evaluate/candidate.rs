@@ -8,7 +8,7 @@ use git2::Oid;
 use super::compare::{Terms, compare};
 use super::evidence::Stop;
 use super::variant::Part;
-use super::{Baseline, Standard, Suite, behaviour, checks, edited, folding, screen};
+use super::{Baseline, Standard, Suite, added_tests, behaviour, checks, edited, folding, screen};
 use crate::behaviour::Effort;
 use crate::cargo::Toolchain;
 use crate::checkout::{Checkout, Role, check_out};
@@ -64,7 +64,8 @@ pub fn evaluate_proposal(
     Stop::settle(outcome.map(|(found, _)| found))
 }
 
-/// Screens `tree`, shows it in the folder of `role`, and examines it there.
+/// Screens `tree`, shows it in the folder of `role`, and examines it there. The checkout lacks any
+/// tests that it adds.
 pub(super) fn evaluate(
     baseline: &Baseline,
     role: Role,
@@ -72,7 +73,16 @@ pub(super) fn evaluate(
     deadline: Option<Instant>,
     terms: Terms,
 ) -> Result<(Evaluation, Checkout), Stop> {
-    let (found, checkout) = admit(baseline, &baseline.checkout, role, tree)?;
+    let found = Evaluation { tree: tree.to_string(), ..Evaluation::default() };
+    let judged = added_tests::without(baseline, tree)?;
+    let (admitted, mut checkout) =
+        found.needs(admit(baseline, &baseline.checkout, role, judged))?;
+    let mut found = found.join(admitted);
+    if judged != tree {
+        let tested;
+        (tested, checkout) = found.needs(added_tests::run(baseline, checkout, tree, deadline))?;
+        found = found.join(tested);
+    }
     let checkout = checkout.until(deadline);
     Ok((found.then(examine(baseline, &checkout, terms))?, checkout))
 }

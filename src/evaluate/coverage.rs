@@ -135,6 +135,16 @@ impl<'a> Coverage<'a> {
         if work.is_unseen() { Err(no_counts()) } else { Ok(work) }
     }
 
+    /// What one iteration of a benchmark prints. It is empty if the benchmark fails.
+    pub fn output(&self, side: &Counted, benchmark: BenchmarkId) -> Result<String> {
+        let program = side.suite.program(benchmark.target).filter(|it| it.harness.is_paced());
+        let Some(program) = program else { return Ok(String::new()) };
+        let mut step = program.step_for(program.harness.once(benchmark.id, 1), None, 0);
+        step.timeout *= SLOWDOWN;
+        let (finished, _) = self.collecting(|| side.checkout.run(&step))?;
+        Ok(if finished.succeeded() { finished.stdout } else { String::new() })
+    }
+
     /// Runs `checks` in the profile of the benchmarks.
     pub fn checks(&self, side: &Counted, checks: &[PlannedCheck]) -> Result<Rerun> {
         let Counted { checkout, suite, .. } = side;

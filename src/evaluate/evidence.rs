@@ -68,7 +68,7 @@ impl Evaluation {
         self.rejection = self.rejection.or(later.rejection);
         self.guards.extend(later.guards);
         self.checks.extend(later.checks);
-        self.behaviour = self.behaviour.or(later.behaviour);
+        self.behaviour = later.behaviour.or(self.behaviour);
         self.constraints.extend(later.constraints);
         self.unmeasured.extend(later.unmeasured);
         self.benchmarks.extend(later.benchmarks);

@@ -7,6 +7,7 @@
 //! The withheld files get a second baseline, the [`Holdout`], so final validation takes the same
 //! road twice.
 
+mod added_tests;
 mod audit;
 mod baseline;
 mod behaviour;
@@ -23,11 +24,13 @@ mod gate_check;
 mod hindrance;
 mod holdout;
 mod inputs;
+mod other_inputs;
 mod paced_process;
 mod pairing;
 mod process_pair;
 mod program;
 mod readiness;
+mod returned;
 mod runner;
 mod screen;
 mod standard;

@@ -7,7 +7,7 @@ use super::audit::{audit, run_by_checks};
 use super::candidate::evaluate;
 use super::compare::Terms;
 use super::evidence::Stop;
-use super::{Baseline, Holdout, behaviour};
+use super::{Baseline, Holdout, behaviour, other_inputs};
 use crate::checkout::Role;
 use crate::record::{Evaluation, Verdict};
 
@@ -26,18 +26,23 @@ fn run(baseline: &Baseline, holdout: Option<&Holdout>, tree: Oid) -> Result<Eval
     if found.verdict != Verdict::Improved {
         return Ok(found);
     }
-    let is_in_doubt = found.has_unchecked_behaviour();
-    let checked = |holdout, checkout: &_| run_by_checks(baseline, holdout, checkout);
-    let visible =
-        (is_in_doubt && holdout.is_some()).then(|| checked(None, &checkout)).transpose()?;
+    let (compared, is_in_doubt) = (checkout.tree, found.has_unchecked_behaviour());
+    let visible = match holdout.filter(|_| is_in_doubt) {
+        Some(_) => Some([run_by_checks(baseline, &checkout)?, run_by_checks(baseline, &checkout)?]),
+        None => None,
+    };
     if let Some(holdout) = holdout {
         checkout = found.needs(holdout.join(baseline, checkout))?;
         found = found.then(Ok(holdout.examine(&checkout)?))?;
     }
-    let audited = audit(baseline, holdout, &checkout, &found);
-    let found = found.then(audited)?;
-    let Some(compared) = found.behaviour.as_ref().filter(|_| is_in_doubt) else { return Ok(found) };
-    let all = visible.as_ref().map(|_| checked(holdout, &checkout)).transpose()?;
-    let seen = behaviour::require_seen(compared, visible.as_ref().zip(all.as_ref()));
-    found.then(Ok(seen))
+    let answer = baseline.behaviour.answer(compared);
+    let (audited, all) =
+        found.needs(audit(baseline, holdout, checkout, &found, answer.as_ref()))?;
+    found = found.then(Ok(audited))?;
+    let Some(answer) = answer else { return Ok(found) };
+    if is_in_doubt {
+        let withheld = visible.map(|visible| all.beyond(&visible)).unwrap_or_default();
+        found = found.then(Ok(behaviour::require_seen(answer.clone(), withheld)))?;
+    }
+    Ok(found.join(other_inputs::measure(baseline, compared, &answer, None)?))
 }

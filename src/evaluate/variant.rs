@@ -56,6 +56,7 @@ impl<'a> Baseline<'a> {
         let shard = self.standard.shard().or(Some(WHOLE));
         Self {
             behaviour: Default::default(),
+            probe_writer: None,
             setup: self.setup,
             standard: Standard::Gate(Gate { shard, ..Gate::default() }),
             checkout: checkout.clone(),

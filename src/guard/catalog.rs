@@ -208,7 +208,7 @@ pub(super) fn is_plain(name: &str) -> bool {
 /// Why the rule exists, for the proposer and the reviewer.
 pub(super) fn reason(rule: Rule) -> &'static str {
     match rule {
-        Rule::Tests => "the tests judge the change, so they must stay as they are",
+        Rule::Tests => "the tests judge the change, so those that exist must stay as they are",
         Rule::BuildConditions => "the checks and the benchmark must run the same code",
         Rule::Assertions => "this can make a failing assertion pass",
         Rule::Exit => "this can end a run before it fails",

@@ -92,6 +92,23 @@ impl Counts {
         }
     }
 
+    /// The regions that ran more often here than in `visible`, which is two runs without the holdout.
+    /// One whose count differs between those may owe its rise to random tests.
+    pub fn beyond(mut self, [first, second]: &[Self; 2]) -> Self {
+        for (path, file) in &mut self.0 {
+            file.regions.retain(|region, count| {
+                let before = first.of(path, *region);
+                *count > before && before == second.of(path, *region)
+            });
+        }
+        self.0.retain(|path, file| !file.regions.is_empty() && super::protected(path).is_none());
+        self
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The lines of `path` on which some code ran.
     pub fn lines_run(&self, path: &str) -> BTreeSet<usize> {
         let regions = self.0.get(path).into_iter().flat_map(|file| file.regions.keys());

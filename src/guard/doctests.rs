@@ -1,5 +1,7 @@
 //! Finds the code blocks in doc comments.
 
+use std::ops::RangeInclusive;
+
 use syn::spanned::Spanned;
 use syn::visit::Visit;
 
@@ -7,27 +9,40 @@ use super::Use;
 use crate::job::Rule;
 
 pub(super) fn uses(file: &syn::File) -> Vec<Use> {
+    let of_block = |(lines, key): Block| Use {
+        rule: Rule::Tests,
+        key,
+        line: *lines.start(),
+        what: "a doctest".to_owned(),
+    };
+    blocks(file).into_iter().map(of_block).collect()
+}
+
+/// Its lines and its text, the opening fence included.
+type Block = (RangeInclusive<usize>, String);
+
+pub(super) fn blocks(file: &syn::File) -> Vec<Block> {
     let mut finder = Doctests::default();
     finder.visit_file(file);
     finder.close();
-    finder.uses
+    finder.blocks
 }
 
 #[derive(Default)]
 struct Doctests {
-    uses: Vec<Use>,
-    /// The block that is being read: its first line and its text, the fence included.
-    open: Option<(usize, String)>,
+    blocks: Vec<Block>,
+    /// The block that is being read.
+    open: Option<Block>,
     after_blank: bool,
     last_line: usize,
 }
 
 impl Doctests {
     fn close(&mut self) {
-        let Some((line, key)) = self.open.take() else { return };
+        let Some((lines, key)) = self.open.take() else { return };
         let language = key.lines().next().unwrap_or("").trim_start_matches(['`', '~']).trim();
         if !matches!(language, "text" | "ignore" | "sh" | "toml" | "json" | "console") {
-            self.uses.push(Use { rule: Rule::Tests, key, line, what: "a doctest".to_owned() });
+            self.blocks.push((lines, key));
         }
     }
 
@@ -35,11 +50,17 @@ impl Doctests {
         let is_fence = |text: &str| text.starts_with("```") || text.starts_with("~~~");
         let (indented, text) = (text.starts_with("     "), text.trim());
         match &mut self.open {
-            Some((_, block)) if is_fence(block) && is_fence(text) => self.close(),
-            Some((_, block)) if is_fence(block) || indented => block.extend(["\n", text]),
+            Some((lines, block)) if is_fence(block) || indented => {
+                *lines = *lines.start()..=line;
+                if is_fence(block) && is_fence(text) {
+                    self.close();
+                } else {
+                    block.extend(["\n", text]);
+                }
+            }
             _ if is_fence(text) || (indented && self.after_blank) => {
                 self.close();
-                self.open = Some((line, text.to_owned()));
+                self.open = Some((line..=line, text.to_owned()));
             }
             _ => self.close(),
         }

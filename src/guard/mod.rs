@@ -4,12 +4,14 @@
 //! the uses that the change adds are findings. A scan can be evaded, so the evaluator backs these
 //! rules up at run time.
 
+mod added_tests;
 mod catalog;
 mod compare;
 mod constants;
 mod counts;
 mod doctests;
 mod executed;
+mod generated;
 mod items;
 mod lines;
 mod names;
@@ -18,14 +20,17 @@ mod source;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod unsafe_conditions;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use git2::Oid;
 
+pub use added_tests::AddedTests;
 pub use counts::Counts;
 pub use executed::{Edit, Work};
+pub use generated::{GENERATED, is_generated};
 pub(crate) use items::is_test_only;
 pub use lines::changed_lines;
 pub use paths::{CARGO_SETTING, changed_settings, is_among, protected};
@@ -36,6 +41,8 @@ use crate::workspace::Trees;
 
 /// The rule that an edit to a [`protected`] file breaks. No job can allow it.
 pub const PROTECTED_FILE: &str = "protected-file";
+/// The rule of a note that only a person can settle. It never blocks.
+pub const UNSAFE_CONDITION: &str = "unsafe-condition";
 
 /// One file on both sides of a change. `None` means that it does not exist on that side.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +67,11 @@ impl FileChange {
         let path = path.to_string_lossy().into_owned();
         Ok(Self { path, before, after, is_large: was_large || is_large })
     }
+
+    /// The change that leads back.
+    pub fn undone(&self) -> Self {
+        Self { before: self.after.clone(), after: self.before.clone(), ..self.clone() }
+    }
 }
 
 /// The rest of the tree, where aliases, macros and types are looked up.
@@ -67,7 +79,7 @@ impl FileChange {
 pub struct Surroundings<'a> {
     /// Every file of the tree before the change.
     pub paths: &'a [String],
-    /// Reads one of `paths`. It is called only for Rust sources of the changed packages.
+    /// Reads one of `paths`.
     pub read: &'a dyn Fn(&str) -> Option<Vec<u8>>,
 }
 
@@ -137,9 +149,13 @@ pub fn screen(
     let mut packages: BTreeMap<&str, Vec<&FileChange>> = BTreeMap::new();
     let roots = paths::package_roots(surroundings.paths);
     for change in changes.iter().filter(|change| change.is_large || change.before != change.after) {
-        match protected(&change.path) {
+        // A person may have run the generator.
+        let is_generated =
+            author == Author::Proposer && is_generated(&change.path, surroundings.read);
+        match protected(&change.path).or(is_generated.then_some(GENERATED)) {
             Some(reason) => findings.extend(paths::finding(change, reason, allow, author)),
             None => {
+                findings.extend(unsafe_conditions::findings(change));
                 packages.entry(paths::package_of(&change.path, &roots)).or_default().push(change)
             }
         }

@@ -60,6 +60,12 @@ pub(super) fn is_rust(path: &str) -> bool {
     path.to_lowercase().ends_with(".rs")
 }
 
+/// Whether cargo would take a new file at `path` for a test target.
+pub(super) fn is_test_target(path: &str) -> bool {
+    let mut folders = path.rsplit('/').skip(1);
+    folders.next() == Some("tests") && folders.all(|it| it != "src" && !it.starts_with('.'))
+}
+
 /// The folders that hold a manifest.
 pub(super) fn package_roots(paths: &[String]) -> HashSet<&str> {
     paths.iter().filter_map(|path| path.strip_suffix("/Cargo.toml")).collect()

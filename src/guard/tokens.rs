@@ -45,7 +45,31 @@ fn contents(token: Option<&TokenTree>) -> Option<TokenStream> {
 fn through_block(tokens: &[TokenTree]) -> String {
     let ends = |token| group(Some(token), Delimiter::Brace).is_some() || is_punct(Some(token), ';');
     let length = tokens.iter().take(256).position(ends).map_or(256, |last| last + 1);
-    tokens.iter().take(length).cloned().collect::<TokenStream>().to_string()
+    essence(tokens.iter().take(length).cloned().collect())
+}
+
+/// `tokens` as text, without doc comments and without the `unsafe` of inner blocks. Taking either
+/// away leaves the same code.
+fn essence(tokens: TokenStream) -> String {
+    let (mut text, mut tokens) = (String::new(), tokens.into_iter().peekable());
+    let is_doc = |token: &TokenTree| {
+        let inner = group(Some(token), Delimiter::Bracket).and_then(|it| it.into_iter().next());
+        word(inner.as_ref()).is_some_and(|first| first == "doc")
+    };
+    while let Some(token) = tokens.next() {
+        let is_block = group(tokens.peek(), Delimiter::Brace).is_some();
+        text += &match token {
+            _ if is_punct(Some(&token), '#') && tokens.next_if(is_doc).is_some() => continue,
+            TokenTree::Ident(name) if name == "unsafe" && is_block => {
+                essence(contents(tokens.next().as_ref()).unwrap_or_default())
+            }
+            TokenTree::Group(inner) => {
+                format!("{:?}({}) ", inner.delimiter(), essence(inner.stream()))
+            }
+            other => format!("{other} "),
+        };
+    }
+    text
 }
 
 /// The words that start an item. Moving an attribute to another item changes them, and editing

@@ -5,6 +5,7 @@ mod metrics;
 pub mod pacer;
 mod printed;
 mod program;
+pub(crate) mod timed;
 
 pub use metrics::Metrics;
 

@@ -9,9 +9,9 @@ use git2::Oid;
 
 use crate::checkout::{Environment, Setup};
 use crate::evaluate::Baseline;
-use crate::failure::Failure;
 use crate::guard;
 use crate::job::Globs;
+use crate::search::Shelf;
 use crate::workspace::{Trees, is_credential};
 
 /// Paths here start from the job's folder.
@@ -58,7 +58,7 @@ impl<'a> Files<'a> {
             }
             (named, _) => named.to_vec(),
         };
-        let files = Self {
+        Ok(Self {
             visible,
             setup,
             environment,
@@ -67,13 +67,7 @@ impl<'a> Files<'a> {
             baseline: tree,
             editable: Globs::new(Path::new(""), &patterns)?,
             withheld: Globs::new(setup.folder, &setup.job.final_only_files)?,
-        };
-        if !files.visible.iter().any(|path| files.may_edit(path).is_ok()) {
-            return Err(Failure::usage(
-                "`editable_files` matches no file that may be edited; name the sources to change. Manifests, tests and benchmarks are protected",
-            ));
-        }
-        Ok(files)
+        })
     }
 
     pub fn trees(&self) -> MutexGuard<'_, Trees> {
@@ -112,6 +106,10 @@ impl<'a> Files<'a> {
             return Err("git ignores it, so it is probably generated".to_owned());
         }
         let trees = self.trees();
+        let read = |path: &str| trees.read(self.baseline, Path::new(path)).ok()?;
+        if self.editable.matches(path) && guard::is_generated(&full.to_string_lossy(), &read) {
+            return Err(guard::GENERATED.to_owned());
+        }
         let is_link = trees.entry(self.baseline, &full).is_some_and(|entry| entry.is_link());
         let is_beneath_a_file =
             full.ancestors().skip(1).any(|above| trees.entry(self.baseline, above).is_some());
@@ -131,6 +129,21 @@ impl<'a> Files<'a> {
             return Err("it is not among the job's `editable_files`".to_owned());
         }
         Ok(())
+    }
+}
+
+impl Shelf for Files<'_> {
+    fn paths(&self) -> Vec<&String> {
+        self.visible.iter().collect()
+    }
+
+    fn text(&self, path: &str) -> Result<String, String> {
+        let bytes = self.read(path).map_err(|error| error.to_string())?;
+        String::from_utf8(bytes).map_err(|_| format!("{path} is not UTF-8 text"))
+    }
+
+    fn is_editable(&self, _: &str) -> bool {
+        false
     }
 }
 

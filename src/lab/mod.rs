@@ -1,6 +1,7 @@
 //! The harness, as a proposer sees it.
 
 mod files;
+mod probes;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -11,6 +12,7 @@ use anyhow::Result;
 use git2::Oid;
 
 use self::files::{Files, in_job};
+pub use self::probes::ModelProbes;
 use crate::checkout::{Checkout, OutOfTime, Role};
 use crate::evaluate::{Baseline, audit_candidate, evaluate_proposal};
 use crate::failure::{Failure, Fault};
@@ -53,7 +55,13 @@ fn in_time<T>(outcome: Result<T>) -> Result<Option<T>> {
 
 impl<'a> ProjectLab<'a> {
     pub fn new(baseline: &'a Baseline<'a>, figures: Vec<BaselineFigure>) -> Result<Self> {
-        Ok(Self { baseline, figures, files: Files::new(baseline)?, turn: Mutex::default() })
+        let files = Files::new(baseline)?;
+        if !files.visible.iter().any(|path| files.may_edit(path).is_ok()) {
+            return Err(Failure::usage(
+                "`editable_files` matches no file that may be edited; name the sources to change. Manifests, tests and benchmarks are protected",
+            ));
+        }
+        Ok(Self { baseline, figures, files, turn: Mutex::default() })
     }
 
     pub fn tree_of(&self, edits: &Edits) -> Result<Oid> {

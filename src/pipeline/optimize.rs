@@ -33,7 +33,10 @@ pub fn run(context: &Context) -> Result<()> {
     let holdout = Holdout::prepare(&baseline, withheld)?;
     warn_of_unchecked_code(&baseline)?;
 
-    let finalists = search::run(context, &baseline, proposer)?;
+    let account = context.account();
+    let writer = prepare::probe_writer(context, &account, &baseline)?;
+    let baseline = baseline.with_probe_writer(writer.as_ref().map(|it| it as _));
+    let finalists = search::run(context, &baseline, &account, proposer)?;
     validate::run(context, &baseline, holdout.as_ref(), &finalists)
 }
 

@@ -12,9 +12,11 @@ use crate::evaluate::{Baseline, Standard, require_targets};
 use crate::failure::Failure;
 use crate::files::digest;
 use crate::job::Globs;
+use crate::lab::ModelProbes;
 use crate::process;
 use crate::record::{EventKind, EventSink, Provenance, Stage};
 use crate::request::{Located, Request};
+use crate::search::Account;
 use crate::workspace::{STATE_FOLDER, Selection, Snapshot, Trees, Updates, read_patch};
 
 /// The user's project, as trees in our private repository.
@@ -135,6 +137,15 @@ pub fn baseline_with<'a>(
     }
     context.begin(Stage::Baseline);
     Baseline::prepare(setup, standard, checkout)
+}
+
+/// `None` without a model.
+pub fn probe_writer<'a>(
+    context: &Context<'a>,
+    account: &'a Account<'a>,
+    baseline: &Baseline<'a>,
+) -> Result<Option<ModelProbes<'a>>> {
+    context.client()?.map(|client| ModelProbes::new(baseline, client, account)).transpose()
 }
 
 fn prepared(context: &Context, copied: &Copied, checkout: Option<&Checkout>) -> Result<EventKind> {

@@ -12,7 +12,9 @@ use crate::failure::Failure;
 use crate::lab::ProjectLab;
 use crate::note::Note;
 use crate::record::{EventKind, EventSink, Stage};
-use crate::search::{BuiltinProposer, ModelProposer, Proposer, ScriptedProposer, Search, Win};
+use crate::search::{
+    Account, BuiltinProposer, ModelProposer, Proposer, ScriptedProposer, Search, Win,
+};
 
 /// The most of the time budget that is kept back for final validation.
 const MAX_RESERVE: f64 = 0.4;
@@ -28,6 +30,7 @@ pub struct Finalist {
 pub fn run(
     context: &Context,
     baseline: &Baseline,
+    account: &Account,
     proposer: &dyn Proposer,
 ) -> Result<Vec<Finalist>> {
     let (request, job, started) = (context.request, &context.located.job, Instant::now());
@@ -55,7 +58,7 @@ pub fn run(
     let finalist = |win: &Win| {
         Ok(Finalist { tree: lab.tree_of(&win.edits)?, gain: win.evaluation.relative_improvement })
     };
-    search.run(proposer)?.finalists.iter().map(finalist).collect()
+    search.run_on(account, proposer)?.finalists.iter().map(finalist).collect()
 }
 
 /// The one that the request and the settings call for.

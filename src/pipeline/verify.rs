@@ -31,7 +31,6 @@ pub fn run(context: &Context) -> Result<()> {
         (copied.without(&withheld, copied.base)?, copied.without(&withheld, whole)?);
     SourceManifest::new(&located.source.root, trees, tree, &changed).write(recorder.folder())?;
 
-    let baseline = prepare::baseline(context, &copied, tree, &changed, Standard::Search)?;
     if let Some(why) = forbidden_edit(located, &changed, &withheld)? {
         let evaluation = Evaluation::rejected(RejectionKind::Guard, why).into();
         recorder.emit(EventKind::Judged {
@@ -41,8 +40,12 @@ pub fn run(context: &Context) -> Result<()> {
         });
         return Ok(());
     }
+    let baseline = prepare::baseline(context, &copied, tree, &changed, Standard::Search)?;
     require_hidden_holdout(&baseline)?;
     let holdout = Holdout::prepare(&baseline, withheld)?;
+    let account = context.account();
+    let writer = prepare::probe_writer(context, &account, &baseline)?;
+    let baseline = baseline.with_probe_writer(writer.as_ref().map(|it| it as _));
     validate::run(context, &baseline, holdout.as_ref(), &[Finalist { tree: candidate, gain: 0.0 }])
 }
 

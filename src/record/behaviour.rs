@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::text::shorten;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Behaviour {
     pub verdict: BehaviourVerdict,
@@ -13,7 +15,7 @@ pub struct Behaviour {
     /// The changed lines that they ran.
     pub lines_reached: usize,
     pub lines_not_reached: Vec<Lines>,
-    /// The changed functions that none of them ran.
+    /// The changed functions that none of them ran, and the constants, macros and files that none used.
     pub functions_not_reached: Vec<ChangedFunction>,
     /// For each changed library that could not be compared, its name and the reason.
     pub not_probed: Vec<String>,
@@ -21,6 +23,27 @@ pub struct Behaviour {
     pub answers_where_baseline_panics: bool,
     /// Present exactly when the verdict is `differs`.
     pub counterexample: Option<Counterexample>,
+    /// How many of the probes a model wrote.
+    #[serde(default)]
+    pub written_probes: usize,
+    /// Generated inputs on which the new code was measured to be much slower. The worst is first.
+    #[serde(default)]
+    pub slower_inputs: Vec<SlowerInput>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SlowerInput {
+    /// The name of the function that it calls.
+    pub call: String,
+    /// The bytes of its texts, and the number of its other values.
+    pub size: usize,
+    /// The statements that were timed.
+    pub code: String,
+    /// Nanoseconds.
+    pub baseline: f64,
+    pub candidate: f64,
+    pub change: f64,
+    pub interval: [f64; 2],
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -38,7 +61,8 @@ pub enum BehaviourVerdict {
 pub struct Counterexample {
     /// What each side does, in one line.
     pub summary: String,
-    /// A Rust test that passes on the old code. Empty if the public API itself has changed.
+    /// A Rust test that passes on the old code. Empty if the public API itself has changed, or if
+    /// a benchmark shows the difference.
     pub test: String,
 }
 
@@ -55,6 +79,14 @@ pub struct Lines {
 pub struct ChangedFunction {
     pub name: String,
     pub lines: Lines,
+}
+
+impl SlowerInput {
+    /// Its last statements, with the middle of long ones left out.
+    pub fn excerpt(&self) -> String {
+        let lines = Vec::from_iter(self.code.lines().map(|line| shorten(line, 200)));
+        lines[lines.len().saturating_sub(12)..].join("\n")
+    }
 }
 
 impl fmt::Display for Lines {

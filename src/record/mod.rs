@@ -10,7 +10,9 @@ mod result;
 mod unit;
 mod usage;
 
-pub use behaviour::{Behaviour, BehaviourVerdict, ChangedFunction, Counterexample, Lines};
+pub use behaviour::{
+    Behaviour, BehaviourVerdict, ChangedFunction, Counterexample, Lines, SlowerInput,
+};
 pub use benchmark::{
     BenchmarkId, BenchmarkResult, Flag, Method, Pair, Resources, Side, Sides, Unmeasured, Why,
 };

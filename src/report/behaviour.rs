@@ -3,7 +3,7 @@
 use super::evidence::{Item, Tone};
 use crate::record::{Behaviour, BehaviourVerdict};
 use crate::text::first_names;
-use crate::units::counted;
+use crate::units::{counted, slower_input};
 
 /// How much was compared comes first.
 pub fn items(behaviour: &Behaviour) -> Vec<Item> {
@@ -36,5 +36,13 @@ pub fn items(behaviour: &Behaviour) -> Vec<Item> {
         let text = "the new code answers on some inputs on which the old code panics".to_owned();
         items.push(item(Tone::Caution, "For review", text));
     }
+    if behaviour.written_probes > 0 {
+        let text = format!("a model wrote {}", counted(behaviour.written_probes, "probe"));
+        items.push(item(Tone::Neutral, "Probes", text));
+    }
+    items.extend(behaviour.slower_inputs.iter().map(|input| Item {
+        excerpt: input.excerpt(),
+        ..item(Tone::Caution, "Slower", slower_input(input))
+    }));
     items
 }

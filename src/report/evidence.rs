@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::record::{
     BenchmarkResult, CandidateSummary, CheckResult, CheckStatus, ConstraintResult, Evaluation,
     Exit, Flag, GuardAction, GuardFinding, Method, Pipeline, RunResult, Sides, Status, StopReason,
-    Unit, Unmeasured, Verdict, Why,
+    Unit, Unmeasured, Usage, Verdict, Why,
 };
 use crate::text::one_line;
 use crate::units::{self, counted, percent, quantity};
@@ -250,9 +250,9 @@ pub fn unmeasured(benchmark: &Unmeasured) -> Item {
 }
 
 fn search(result: &RunResult) -> Vec<Item> {
-    let Some(proposer) = &result.proposer else { return Vec::new() };
-    let usage = result.usage;
-    let doubt = if usage.usage_uncertain { "; a request may have gone uncounted" } else { "" };
+    let Some(proposer) = &result.proposer else {
+        return Vec::from_iter((result.usage.model_turns > 0).then(|| cost(result.usage)));
+    };
     let withheld = if result.holdout_attempts > 0 {
         format!("run on {}", counted(result.holdout_attempts as usize, "holdout attempt"))
     } else {
@@ -262,7 +262,14 @@ fn search(result: &RunResult) -> Vec<Item> {
         vec![Item::fact("Objective", &result.objective), Item::name("Proposer", proposer)];
     items.extend(result.stop_reason.map(|reason| Item::fact("Stopped", stop_reason(reason))));
     items.push(Item::fact("Withheld checks", withheld));
-    items.push(Item::fact(
+    items.push(cost(result.usage));
+    items.retain(|item| !item.text.is_empty() || !item.subject.is_empty());
+    items
+}
+
+fn cost(usage: Usage) -> Item {
+    let doubt = if usage.usage_uncertain { "; a request may have gone uncounted" } else { "" };
+    Item::fact(
         "Estimated cost",
         format!(
             "{} for {}, {} and {} ({} cached){doubt}",
@@ -272,9 +279,7 @@ fn search(result: &RunResult) -> Vec<Item> {
             counted(usage.total_tokens as usize, "token"),
             usage.cached_tokens,
         ),
-    ));
-    items.retain(|item| !item.text.is_empty() || !item.subject.is_empty());
-    items
+    )
 }
 
 fn stop_reason(reason: StopReason) -> &'static str {

@@ -87,12 +87,14 @@ fn checks(evaluation: &Evaluation) -> &'static str {
 }
 
 fn behaviour(evaluation: &Evaluation) -> String {
-    match &evaluation.behaviour {
-        Some(it) if it.verdict == BehaviourVerdict::Same => {
-            format!("; same results on {}", counted(it.inputs, "input"))
-        }
-        Some(_) => "; generated inputs missed some changed code".to_owned(),
-        None => String::new(),
+    let Some(found) = &evaluation.behaviour else { return String::new() };
+    let results = match found.verdict {
+        BehaviourVerdict::Same => format!("; same results on {}", counted(found.inputs, "input")),
+        _ => "; generated inputs missed some changed code".to_owned(),
+    };
+    match found.slower_inputs.first() {
+        Some(worst) => format!("{results}; slower on another input ({})", percent(worst.change)),
+        None => results,
     }
 }
 

@@ -5,14 +5,14 @@ use similar::TextDiff;
 
 use super::nearest::nearest_lines;
 use super::session::Shared;
-use super::{Edits, syntax};
+use super::{Edits, Shelf, syntax};
 use crate::text::shorten;
 
 const MAX_FILE_BYTES: usize = 2 << 20;
 const MAX_REPLACEMENTS: usize = 100;
 
 /// Why a tool did nothing, in words for the model.
-pub(super) type Objection = String;
+pub type Objection = String;
 
 /// One exact replacement.
 #[derive(Deserialize)]
@@ -33,34 +33,12 @@ impl<'a> Draft<'a> {
         Self { shared, edits }
     }
 
-    /// The baseline's files, then the new ones.
-    pub fn paths(&self) -> impl Iterator<Item = &String> {
-        let files = &self.shared.files;
-        files.iter().chain(self.edits.keys().filter(|path| !files.contains(*path)))
-    }
-
     fn exists(&self, path: &str) -> bool {
         self.edits.contains_key(path) || self.shared.files.contains(path)
     }
 
-    pub fn is_editable(&self, path: &str) -> bool {
-        self.shared.search.lab.may_edit(path).is_ok()
-    }
-
     fn baseline(&self, path: &str) -> Result<Option<Vec<u8>>, Objection> {
         self.shared.baseline_file(path).map_err(|error| format!("cannot read {path}: {error}"))
-    }
-
-    pub fn text(&self, path: &str) -> Result<String, Objection> {
-        let path = checked(path)?;
-        let bytes = match self.edits.get(path) {
-            Some(bytes) => bytes.clone(),
-            None => self.baseline(path)?.ok_or(format!("there is no {path}; see list_files"))?,
-        };
-        if bytes.len() > MAX_FILE_BYTES {
-            return Err(format!("{path} is over 2 MiB, which is too large to read or edit"));
-        }
-        String::from_utf8(bytes).map_err(|_| format!("{path} is not UTF-8 text"))
     }
 
     /// Makes every replacement in order, or none of them.
@@ -82,7 +60,7 @@ impl<'a> Draft<'a> {
     pub fn write(&mut self, path: &str, content: &str) -> Result<(), Objection> {
         let path = self.editable(path)?;
         if !self.exists(path) {
-            if let Some(other) = self.paths().find(|other| collide(path, other)) {
+            if let Some(other) = self.paths().into_iter().find(|other| collide(path, other)) {
                 return Err(format!("{path} cannot exist beside {other}"));
             }
             return self.store(path, None, content.to_owned());
@@ -129,6 +107,30 @@ impl<'a> Draft<'a> {
             TextDiff::from_lines(&*old, &*new).unified_diff().header(path, path).to_string()
         };
         self.edits.iter().map(file_diff).collect()
+    }
+}
+
+impl Shelf for Draft<'_> {
+    /// The baseline's files, then the new ones.
+    fn paths(&self) -> Vec<&String> {
+        let files = &self.shared.files;
+        files.iter().chain(self.edits.keys().filter(|path| !files.contains(*path))).collect()
+    }
+
+    fn text(&self, path: &str) -> Result<String, Objection> {
+        let path = checked(path)?;
+        let bytes = match self.edits.get(path) {
+            Some(bytes) => bytes.clone(),
+            None => self.baseline(path)?.ok_or(format!("there is no {path}; see list_files"))?,
+        };
+        if bytes.len() > MAX_FILE_BYTES {
+            return Err(format!("{path} is over 2 MiB, which is too large to read or edit"));
+        }
+        String::from_utf8(bytes).map_err(|_| format!("{path} is not UTF-8 text"))
+    }
+
+    fn is_editable(&self, path: &str) -> bool {
+        self.shared.search.lab.may_edit(path).is_ok()
     }
 }
 

@@ -4,7 +4,7 @@ use super::standings::beats;
 use super::{Profile, Trial};
 use crate::record::{CheckStatus, Evaluation, Flag, GuardAction, GuardFinding, Verdict};
 use crate::text::shorten;
-use crate::units::{percent, quantity};
+use crate::units::{percent, quantity, slower_input};
 
 const MAX_OUTPUT_BYTES: usize = 4096;
 const EDITS_STAY: &str = "Your edits stay until you call restore_best.";
@@ -64,6 +64,13 @@ pub(super) fn trial(trial: &Trial, best: Option<&Evaluation>) -> String {
         format!("no generated input reaches {it}, so only a withheld check can get it accepted")
     };
     text += &rows(uncalled.map(row), MAX_ROWS);
+    for input in evaluation.behaviour.iter().flat_map(|it| &it.slower_inputs) {
+        text += &format!(
+            "Slower, which the reviewer will be shown: {}\n<output>\n{}\n</output>\n",
+            slower_input(input),
+            input.excerpt()
+        );
+    }
     let (unchanged, others): (Vec<_>, Vec<_>) =
         evaluation.benchmarks.iter().partition(|benchmark| {
             benchmark.verdict == Verdict::Unchanged

@@ -1,73 +1,31 @@
-//! The budget that all sessions of a search share.
-//!
-//! A request first reserves the most that it could use, so no cap is passed even with several in
-//! flight. Its output limit shrinks to fit what is left, so the budget can be spent to the end.
+//! The budget that all sessions of a search share: the run's account, and the search's own time.
 
-use std::sync::{Condvar, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use crate::job::Budget;
-use crate::provider::{Price, Tokens};
-use crate::record::{EventKind, EventSink, StopReason, Usage};
-
-/// A reply with less room than this is not worth paying for.
-const MIN_OUTPUT_TOKENS: u64 = 1024;
+use super::Account;
 
 pub(super) struct Ledger<'a> {
-    budget: &'a Budget,
-    events: &'a dyn EventSink,
+    pub account: &'a Account<'a>,
     deadline: Instant,
-    /// What earlier searches of the run spent.
-    before: Usage,
     state: Mutex<State>,
-    settled: Condvar,
 }
 
 #[derive(Default)]
 struct State {
-    used: Usage,
-    in_flight: usize,
-    reserved_tokens: u64,
-    reserved_cost: f64,
     spent_time: Duration,
     waited: Duration,
     waiters: usize,
     waiting_since: Option<Instant>,
 }
 
-/// The most that one request may use.
-pub(super) struct Reservation {
-    pub most: Tokens,
-    price: Option<Price>,
-}
-
-impl Reservation {
-    fn cost(&self, tokens: Tokens) -> Option<f64> {
-        self.price.map(|price| price.cost(tokens.input, tokens.output))
-    }
-}
-
 impl<'a> Ledger<'a> {
-    pub fn new(
-        budget: &'a Budget,
-        events: &'a dyn EventSink,
-        deadline: Instant,
-        before: Usage,
-    ) -> Self {
-        Self { budget, events, deadline, before, state: Mutex::default(), settled: Condvar::new() }
+    pub fn new(account: &'a Account<'a>, deadline: Instant) -> Self {
+        Self { account, deadline, state: Mutex::default() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("no session should panic while it counts")
-    }
-
-    pub fn usage(&self) -> Usage {
-        sum(self.before, self.state().used)
-    }
-
-    fn charge(&self, state: &mut State, amount: Usage) {
-        state.used = sum(state.used, amount);
-        self.events.emit(EventKind::UsageChanged { usage: sum(self.before, state.used) });
     }
 
     pub fn waited(&self) -> Duration {
@@ -102,110 +60,8 @@ impl<'a> Ledger<'a> {
         answer
     }
 
-    pub fn count_tool_call(&self) -> Result<(), StopReason> {
-        let mut state = self.state();
-        if state.used.tool_calls >= self.budget.max_tool_calls {
-            return Err(StopReason::ToolBudget);
-        }
-        self.charge(&mut state, Usage { tool_calls: 1, ..Usage::default() });
-        Ok(())
-    }
-
-    /// Counts a turn of at most `input` tokens, and finds room for up to `output` more.
-    pub fn reserve(
-        &self,
-        input: u64,
-        output: u64,
-        price: Option<Price>,
-    ) -> Result<Reservation, StopReason> {
-        // What other requests hold back is mostly returned, so it is worth waiting for.
-        let crowded =
-            |state: &mut State| state.in_flight > 0 && self.room(state, input, price).0 < output;
-        let mut state = self.settled.wait_while(self.state(), crowded).expect("no panic");
-        if state.used.model_turns >= self.budget.max_model_turns {
-            return Err(StopReason::TurnBudget);
-        }
-        if state.used.tool_calls >= self.budget.max_tool_calls {
-            return Err(StopReason::ToolBudget);
-        }
-        let (room, tightest) = self.room(&state, input, price);
-        if room < output.min(MIN_OUTPUT_TOKENS) {
-            return Err(tightest);
-        }
-        let most = Tokens { input, cached: 0, output: output.min(room) };
-        let reservation = Reservation { most, price };
-        state.in_flight += 1;
-        state.reserved_tokens += most.input + most.output;
-        state.reserved_cost += reservation.cost(most).unwrap_or(0.0);
-        let estimated_cost_usd = price.map(|_| 0.0);
-        self.charge(&mut state, Usage { model_turns: 1, estimated_cost_usd, ..Usage::default() });
-        Ok(reservation)
-    }
-
-    /// The output tokens that still fit after `input`, and the limit that allows no more.
-    fn room(&self, state: &State, input: u64, price: Option<Price>) -> (u64, StopReason) {
-        let taken = state.used.total_tokens + state.reserved_tokens + input;
-        let by_tokens = self.budget.max_total_tokens.saturating_sub(taken);
-        let by_cost = price.map_or(u64::MAX, |price| {
-            let spent = state.used.estimated_cost_usd.unwrap_or(0.0) + state.reserved_cost;
-            match self.budget.max_estimated_cost_usd - spent - price.cost(input, 0) {
-                left if left < 0.0 => 0,
-                _ if price.output == 0.0 => u64::MAX,
-                left => (left / price.cost(0, 1)) as u64,
-            }
-        });
-        if by_cost < by_tokens {
-            (by_cost, StopReason::CostBudget)
-        } else {
-            (by_tokens, StopReason::TokenBudget)
-        }
-    }
-
-    /// Replaces a reservation with what the request used, or with a guess at it.
-    pub fn settle(&self, reservation: Reservation, used: Tokens, is_guess: bool) {
-        let mut state = self.state();
-        state.in_flight -= 1;
-        state.reserved_tokens -= reservation.most.input + reservation.most.output;
-        state.reserved_cost -= reservation.cost(reservation.most).unwrap_or(0.0);
-        let amount = Usage {
-            input_tokens: used.input,
-            cached_tokens: used.cached,
-            output_tokens: used.output,
-            total_tokens: used.input + used.output,
-            estimated_cost_usd: reservation.cost(used),
-            usage_uncertain: is_guess,
-            ..Usage::default()
-        };
-        self.charge(&mut state, amount);
-        self.settled.notify_all();
-    }
-
     /// What is left, in words for the model.
     pub fn left(&self) -> String {
-        let seconds = self.deadline().saturating_duration_since(Instant::now()).as_secs();
-        let (budget, used) = (self.budget, self.state().used);
-        let dollars = used.estimated_cost_usd.map_or(String::new(), |cost| {
-            format!(", ${:.2}", (budget.max_estimated_cost_usd - cost).max(0.0))
-        });
-        format!(
-            "{} replies, {} tool calls, {seconds} s, {} tokens{dollars}",
-            budget.max_model_turns.saturating_sub(used.model_turns),
-            budget.max_tool_calls.saturating_sub(used.tool_calls),
-            budget.max_total_tokens.saturating_sub(used.total_tokens),
-        )
-    }
-}
-
-fn sum(first: Usage, second: Usage) -> Usage {
-    let costs = first.estimated_cost_usd.zip(second.estimated_cost_usd);
-    Usage {
-        model_turns: first.model_turns + second.model_turns,
-        tool_calls: first.tool_calls + second.tool_calls,
-        input_tokens: first.input_tokens + second.input_tokens,
-        cached_tokens: first.cached_tokens + second.cached_tokens,
-        output_tokens: first.output_tokens + second.output_tokens,
-        total_tokens: first.total_tokens + second.total_tokens,
-        estimated_cost_usd: costs.map(|(first, second)| first + second),
-        usage_uncertain: first.usage_uncertain || second.usage_uncertain,
+        self.account.left(self.deadline().saturating_duration_since(Instant::now()).as_secs())
     }
 }

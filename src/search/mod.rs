@@ -5,6 +5,7 @@
 //! [`run`](Search::run) it with a [`Proposer`]: [`ModelProposer`], [`BuiltinProposer`],
 //! [`ScriptedProposer`] or your own, which tries its candidates through a [`Session`].
 
+mod account;
 mod builtin;
 mod draft;
 mod feedback;
@@ -21,10 +22,12 @@ mod session;
 mod standings;
 mod syntax;
 
+pub(crate) use account::Account;
 pub use builtin::BuiltinProposer;
 pub use history::{History, Proposed};
 pub use lab::{Edits, Fix, HotFunction, HotLine, Lab, Patch, Profile};
 pub use model::ModelProposer;
+pub(crate) use model::{Errand, Line, Reception, Shelf, excerpt, render};
 pub use operator::{Operator, StallDecision};
 pub use run::{Briefing, Origin, Outcome, Proposal, Proposer, Search};
 pub use scripted::ScriptedProposer;

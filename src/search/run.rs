@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
 use super::session::Shared;
-use super::{Edits, Halt, Lab, Operator, Session, Win};
+use super::{Account, Edits, Halt, Lab, Operator, Session, Win};
 use crate::failure::Failure;
 use crate::job::Job;
 use crate::record::{EventKind, EventSink, StopReason, Usage};
@@ -111,9 +111,14 @@ impl Search<'_> {
     /// A spent budget is an [`Outcome`], and so is a provider that fails after its first reply.
     /// `Err` means that the run was cancelled, that the lab cannot go on, or that the model never answered.
     pub fn run(&self, proposer: &dyn Proposer) -> Result<Outcome> {
+        self.run_on(&Account::new(&self.job.budget, self.events, self.briefing.spent), proposer)
+    }
+
+    /// Likewise, on an account that the run's other conversations share.
+    pub(crate) fn run_on(&self, account: &Account, proposer: &dyn Proposer) -> Result<Outcome> {
         self.events.emit(EventKind::SearchStarted { proposer: proposer.name() });
         let count = if proposer.varies() { self.attempts.max(1) } else { 1 };
-        let shared = Shared::new(self, count);
+        let shared = Shared::new(self, account, count);
         for Proposal { edits, idea } in self.briefing.proposals() {
             Session::new(&shared, 0).measure_if_time_allows(&edits, &idea)?;
         }
@@ -135,7 +140,7 @@ impl Search<'_> {
             stop_reason,
             summary,
             tried: shared.tried(),
-            usage: shared.ledger.usage(),
+            usage: account.usage(),
             waited: shared.ledger.waited(),
         })
     }

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::formatting::formatted;
 use super::ledger::Ledger;
 use super::standings::Standings;
-use super::{Edits, Operator, Profile, Search, StallDecision, Win, feedback};
+use super::{Account, Edits, Operator, Profile, Search, StallDecision, Win, feedback};
 use crate::failure::{Failure, Fault};
 use crate::job::Gate;
 use crate::record::{Evaluation, EventKind, StopReason};
@@ -75,13 +75,13 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(search: &'a Search<'a>, sessions: usize) -> Self {
-        let Search { job, events, deadline, briefing, .. } = search;
+    pub fn new(search: &'a Search<'a>, account: &'a Account<'a>, sessions: usize) -> Self {
+        let Search { deadline, briefing, .. } = search;
         Self {
             search,
             sessions,
             files: search.lab.files().into_iter().filter(|path| !is_credential(path)).collect(),
-            ledger: Ledger::new(&job.budget, *events, *deadline, briefing.spent),
+            ledger: Ledger::new(account, *deadline),
             cancel: search.cancel.child_token(),
             findings: Mutex::new(Findings { tried: briefing.tried.clone(), ..Findings::default() }),
             turn: Mutex::default(),

@@ -5,6 +5,7 @@
 //! proposer, yet it may be the fastest. So a sound win is the best, and the fastest is validated first.
 
 use super::Edits;
+use crate::guard::UNSAFE_CONDITION;
 use crate::record::{BenchmarkResult, Evaluation, GuardAction, Verdict};
 use crate::stats::is_faster;
 
@@ -90,8 +91,8 @@ fn displaces(challenger: &Evaluation, holder: &Evaluation) -> bool {
 
 /// Whether a guard's note, or code that was not compared, may still reject the candidate.
 fn has_open_question(evaluation: &Evaluation) -> bool {
-    evaluation.guards.iter().any(|finding| finding.action == GuardAction::Noted)
-        || evaluation.has_unchecked_behaviour()
+    let mut notes = evaluation.guards.iter().filter(|it| it.action == GuardAction::Noted);
+    notes.any(|note| note.rule != UNSAFE_CONDITION) || evaluation.has_unchecked_behaviour()
 }
 
 #[cfg(test)]

@@ -115,7 +115,7 @@ fn compile_for_probe(mut argv: Vec<OsString>) -> io::Result<i32> {
     let library = output.with_file_name(library);
     let mut words =
         vec![format!("--extern={}={}", variable("CARGO_CRATE_NAME"), library.display())];
-    words.extend(pairs(&["-L"]).iter().map(|word| word.to_string_lossy().into_owned()));
+    words.extend(pairs(&["-L", "--extern"]).iter().map(|word| word.to_string_lossy().into_owned()));
     let joined = argv.iter().filter_map(|word| word.to_str()?.strip_prefix("-C"));
     let settings = values(&argv, "-C").filter_map(|value| value.to_str()).chain(joined);
     let shared = settings.filter(|it| it.starts_with("link") || it.starts_with("target-"));

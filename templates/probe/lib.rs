@@ -20,6 +20,8 @@ pub use run::{Call, Debugged, Maybe, Role, Run, Unseen};
 const OUTPUT_BYTES: usize = 48 << 20;
 /// An input that waits uses no CPU time. It gets this many times its limit by the clock.
 const PATIENCE: u64 = 8;
+/// A timed input runs so often, and the fastest run counts.
+const TIMINGS: usize = 5;
 const SIGALRM: i32 = 14;
 const SIGPROF: i32 = 27;
 
@@ -113,6 +115,7 @@ struct Batch {
     calls: &'static [Call],
     transcribes: bool,
     isolates: bool,
+    times: bool,
     cpu_micros: u64,
     memory_bytes: u64,
     deadline: Instant,
@@ -148,7 +151,8 @@ pub fn serve(calls: &'static [Call]) {
 
 impl Batch {
     fn read(mut file: Reader, calls: &'static [Call]) -> Self {
-        let (transcribes, isolates) = (file.number() == 1, file.number() == 1);
+        let (transcribes, isolates, times) =
+            (file.number() == 1, file.number() == 1, file.number() == 1);
         let (cpu_micros, memory_bytes) = (file.number(), file.number());
         let deadline = Instant::now() + Duration::from_micros(file.number());
         let counters = shared::<Counter>(file.number() as usize);
@@ -165,6 +169,7 @@ impl Batch {
             calls,
             transcribes,
             isolates,
+            times,
             cpu_micros,
             memory_bytes,
             deadline,
@@ -200,9 +205,9 @@ impl Batch {
                 (SIGALRM | SIGPROF, _) => "hung",
                 _ => "crashed",
             };
-            let micros = if ending == "hung" { self.cpu_micros } else { 1000 };
+            let nanos = 1000 * if ending == "hung" { self.cpu_micros } else { 1000 };
             let _ = write!(io::stdout(), "{}", String::from_utf8_lossy(self.output.bytes()));
-            println!("end {} 0 0 {} 0 0", ending, micros);
+            println!("end {} 0 0 {} 0 0", ending, nanos);
             unsafe { *self.output.length = 0 };
             *self.next = self.next() + 1;
         }
@@ -233,12 +238,18 @@ impl Batch {
         self.counters.iter().for_each(|counter| counts[counter.index] = 0);
         feedback::reset(self.memory_bytes);
         set_timers(self.cpu_micros);
-        let started = Instant::now();
-        let mut run = Run::new(input, self.calls, Some(self.output).filter(|_| self.transcribes));
-        let has_returned = panic::catch_unwind(AssertUnwindSafe(|| run.play())).is_ok();
-        let micros = started.elapsed().as_micros();
+        let attempt = |_| {
+            let (started, transcript) = (Instant::now(), self.transcribes.then(|| self.output));
+            let mut run = Run::new(input, self.calls, transcript);
+            run.is_timed = self.times;
+            let has_returned = panic::catch_unwind(AssertUnwindSafe(|| run.play())).is_ok();
+            (run, has_returned, started.elapsed().as_nanos())
+        };
+        let attempts = (0..if self.times { TIMINGS } else { 1 }).map(attempt);
+        let (run, has_returned, nanos) = attempts.min_by_key(|attempt| attempt.2).unwrap();
 
         let is_compared = has_returned
+            && !run.has_overlooked
             && (expected == 1 || (expected != 0 && expected == run.digest.unordered | 2));
         let (counts, mut is_new, mut has_touched) = (feedback::counters(), false, false);
         for counter in self.counters.iter_mut().filter(|counter| counts[counter.index] != 0) {
@@ -256,7 +267,7 @@ impl Batch {
             if has_returned { "returned" } else { "panicked" },
             run.digest.ordered,
             run.digest.unordered | 2,
-            micros,
+            nanos,
             u8::from(has_touched),
             u8::from(is_new),
         ));

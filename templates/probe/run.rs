@@ -47,6 +47,10 @@ pub struct Run {
     /// Where each observation is written out, if the host wants more than the digest.
     transcript: Option<Output>,
     pub(crate) digest: Digest,
+    /// The calls are being timed, so nothing is observed.
+    pub(crate) is_timed: bool,
+    /// A result could not be observed, so the code that ran was not compared.
+    pub(crate) has_overlooked: bool,
     /// Results and borrowed values are numbered as they come, here and in a counterexample.
     variables: usize,
     variable: usize,
@@ -67,6 +71,8 @@ impl Run {
             calls,
             transcript,
             digest,
+            is_timed: false,
+            has_overlooked: false,
             variables,
             variable,
             path,
@@ -166,7 +172,7 @@ impl Run {
     /// A question that panics goes unanswered, and the others are still asked.
     pub fn ask(&mut self, question: &mut dyn FnMut(&mut Run)) {
         let (questions, path) = (self.questions, self.path.len());
-        if questions < MAX_QUESTION_DEPTH {
+        if questions < MAX_QUESTION_DEPTH && !self.is_timed {
             self.questions += 1;
             let _ = catch_unwind(AssertUnwindSafe(|| question(self)));
             self.questions = questions;
@@ -174,7 +180,14 @@ impl Run {
         }
     }
 
+    pub fn overlook(&mut self) {
+        self.has_overlooked = true;
+    }
+
     pub fn see(&mut self, value: &dyn Debug) {
+        if self.is_timed {
+            return;
+        }
         self.observations += 1;
         let _ = write!(self.digest, "{:?};", value);
         if let Some(output) = &mut self.transcript {
@@ -203,7 +216,9 @@ impl<T: Debug + ?Sized> Debugged for Maybe<'_, T> {
 }
 
 pub trait Unseen {
-    fn debug(&self, _: &mut Run) {}
+    fn debug(&self, run: &mut Run) {
+        run.overlook();
+    }
 }
 
 impl<T: ?Sized> Unseen for &Maybe<'_, T> {}

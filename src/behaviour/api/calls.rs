@@ -1,16 +1,22 @@
 //! Lists what another crate can do with a library: calls, constants, and values written out.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value as Json;
 
 use super::docs::{Docs, list, name_of, tagged, word};
 use super::scope::{Scope, Variant};
 use super::ty::Ty;
 
-/// What these give depends on how memory is held, which an optimization is free to change.
-const ABOUT_MEMORY: &[&str] =
-    &["capacity", "size_hint", "spilled", "inline", "heap", "allocat", "memory", "size_of", "addr"];
+/// What a method with such a name gives depends on how memory is held, which an optimization is
+/// free to change.
+static ABOUT_MEMORY: LazyLock<Regex> = LazyLock::new(|| {
+    let names = "(^|_)capacity$|^(size_hint|spilled|is_inline|is_heap_allocated|addr)$\
+        |^(allocated|allocation|heap|mem|memory)_(size|bytes|usage|used)$|^(deep_)?size_of";
+    Regex::new(names).expect("a valid pattern")
+});
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Signature {
@@ -171,6 +177,7 @@ fn overridable(scope: &Scope, of_trait: &str, prefix: &str, ty: &Ty) -> Vec<Sign
                 method(&format!("rfold{gather}"), std::slice::from_ref(ty), item.in_vec()),
             ]
         }
+        "std::iter::ExactSizeIterator" => vec![method("len($0)", &[ty.clone().borrowed()], count)],
         "std::io::Write" => {
             vec![method("write_all($0, $1)", &[this, Ty::bytes().borrowed()], done)]
         }
@@ -187,12 +194,7 @@ fn of_member(outer: &Scope, item: &Json, path: &str, is_inherent: bool) -> Optio
     let (kind, contents) = tagged(&item["inner"]);
     if ["constant", "assoc_const"].contains(&kind) {
         let result = outer.resolve_result(&contents["type"]);
-        let is_own = matches!(result, Ty::Own { .. });
-        return is_own.then(|| Signature {
-            template: path.to_owned(),
-            parameters: Vec::new(),
-            result,
-        });
+        return Some(Signature { template: path.to_owned(), parameters: Vec::new(), result });
     }
     let header = &contents["header"];
     if kind != "function" || header["is_unsafe"] != false || header["is_async"] != false {
@@ -206,12 +208,12 @@ fn of_member(outer: &Scope, item: &Json, path: &str, is_inherent: bool) -> Optio
     let callee = Ty::Standard { path: callee, arguments }.spelled("");
     let values = (usize::from(is_method)..parameters.len()).map(|at| format!("${at}"));
     let result = scope.resolve_result(&contents["sig"]["output"]);
-    let is_about_memory = ABOUT_MEMORY.iter().any(|sign| word(&item["name"]).contains(sign))
+    let is_about_memory = ABOUT_MEMORY.is_match(word(&item["name"]))
         && !result.has_own_part()
         && result.has(&|ty| ty.is_primitive("usize") || ty.is_primitive("bool"));
-    Some(Signature {
-        template: format!("{callee}({})", Vec::from_iter(values).join(", ")),
-        parameters,
-        result: if is_about_memory { Ty::Unknown } else { result },
+    let template = format!("{callee}({})", Vec::from_iter(values).join(", "));
+    Some(match is_about_memory {
+        true => Signature { template: format!("drop({template})"), parameters, result: Ty::unit() },
+        false => Signature { template, parameters, result },
     })
 }

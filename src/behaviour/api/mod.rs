@@ -5,31 +5,40 @@ mod docs;
 mod scope;
 mod shape;
 mod source;
+mod support;
 mod ty;
 mod views;
+mod written;
 
 use std::collections::BTreeMap;
 
+use self::calls::Signature;
 use self::docs::Docs;
 use self::scope::{Scope, Variant};
 use self::shape::deepest;
 pub use self::shape::{Integer, Shape, fill};
 use self::source::Line;
+use self::support::Support;
 pub use self::ty::Ty;
 use self::views::Views;
+pub use self::views::is_plain_name;
 
 /// Each one takes some milliseconds to compile.
 const MAX_CALLS: usize = 2000;
 
+#[derive(Clone)]
 pub struct Call {
     /// An expression, in which `$0` stands for the first parameter.
     pub template: String,
     pub parameters: Vec<Shape>,
     result: Ty,
+    /// Whether its result does its work only when it is iterated.
+    pub is_lazy: bool,
     pub making: Option<Making>,
 }
 
 /// How a call gives an object.
+#[derive(Clone)]
 pub struct Making {
     ty: Ty,
     /// A template that takes it out of the result.
@@ -37,6 +46,32 @@ pub struct Making {
 }
 
 impl Call {
+    /// `None` if an argument cannot be built.
+    fn new(signature: &Signature, scope: &Scope) -> Option<Self> {
+        Some(Self {
+            template: signature.template.clone(),
+            parameters: signature.parameters.iter().map(Shape::of).collect::<Option<_>>()?,
+            result: signature.result.clone(),
+            is_lazy: scope.iterated(&signature.result).is_some(),
+            making: making(&signature.result),
+        })
+    }
+
+    /// The function's own name, without its path.
+    pub fn name(&self) -> &str {
+        let callee = self.template.split("($").next().unwrap_or_default();
+        // Generic arguments may follow it, and a type with its own may come before.
+        let mut depth = 0;
+        let is_outside = |piece: &&str| {
+            let was_outside = depth == 0 && !piece.starts_with('<');
+            depth += piece.matches('<').count();
+            depth = depth.saturating_sub(piece.matches('>').count());
+            was_outside
+        };
+        let last = callee.split("::").filter(is_outside).last().unwrap_or(callee);
+        last.trim_start_matches("$0.")
+    }
+
     /// The type of the object that it borrows as its first argument.
     fn uses(&self) -> Option<&Ty> {
         let Shape::Borrowed { inner, .. } = self.parameters.first()? else { return None };
@@ -50,7 +85,7 @@ impl Call {
 }
 
 /// The calls that concern one of the library's types.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Kind {
     /// How many calls deep the simplest object is.
     pub depth: usize,
@@ -58,6 +93,7 @@ pub struct Kind {
     pub users: Vec<usize>,
 }
 
+#[derive(Clone)]
 pub struct Api {
     pub calls: Vec<Call>,
     /// The calls that compile, and whose arguments can be built.
@@ -65,36 +101,56 @@ pub struct Api {
     /// The types of which an object can be made.
     pub kinds: BTreeMap<Ty, Kind>,
     lines: Vec<Line>,
+    supports: Vec<Support>,
 }
 
 impl Api {
     /// `description` is rustdoc's JSON.
     pub fn new(description: serde_json::Value) -> Self {
         let (docs, variant) = (Docs::new(description), Variant::default());
-        let signatures = calls::signatures(&docs);
-        let call = |signature: &calls::Signature| {
-            Some(Call {
-                template: signature.template.clone(),
-                parameters: signature.parameters.iter().map(Shape::of).collect::<Option<_>>()?,
-                result: signature.result.clone(),
-                making: making(&signature.result),
-            })
-        };
-        let calls = Vec::from_iter(signatures.iter().filter_map(call));
+        let (signatures, scope) = (calls::signatures(&docs), Scope::new(&docs, &variant));
+        let calls = Vec::from_iter(signatures.iter().filter_map(|it| Call::new(it, &scope)));
         let (usable, _) = feasible(&calls, (0..calls.len()).collect());
         let is_usable = |(index, call)| usable.binary_search(&index).ok().map(|_| call);
         let calls =
             Vec::from_iter(calls.into_iter().enumerate().filter_map(is_usable).take(MAX_CALLS));
 
-        let scope = Scope::new(&docs, &variant);
         let lines =
-            source::lines(&calls, Views { scope, signatures: &signatures, types: Vec::new() });
+            source::lines(&calls, 0, Views { scope, signatures: &signatures, types: Vec::new() });
         let (usable, kinds) = feasible(&calls, (0..calls.len()).collect());
-        Self { calls, usable, kinds, lines }
+        Self { calls, usable, kinds, lines, supports: support::types() }
+    }
+
+    /// With a call for each public function of `source`, which a model wrote. The error is for that model.
+    pub fn with_written(&self, source: &str) -> Result<Self, String> {
+        let (docs, variant) = (Docs::new(serde_json::Value::Null), Variant::default());
+        let (scope, first) = (Scope::new(&docs, &variant), self.calls.len());
+        let name = format!("model_probes_{first}");
+        let call = |signature: &Signature| {
+            let why = || format!("no argument can be generated for `{}`", signature.template);
+            Call::new(signature, &scope).ok_or_else(why)
+        };
+        let calls =
+            written::signatures(&name, source)?.iter().map(call).collect::<Result<Vec<_>, _>>()?;
+        let mut api = self.clone();
+        let views = Views { scope, signatures: &[], types: Vec::new() };
+        api.lines.extend(source::lines(&calls, first, views));
+        api.calls.extend(calls);
+        api.usable.extend(first..api.calls.len());
+        api.supports.push(Support { source: format!("mod {name} {{\n{source}\n}}\n"), name });
+        Ok(api)
     }
 
     pub fn source(&self) -> String {
-        self.lines.iter().flat_map(|line| [line.text.as_str(), "\n"]).collect()
+        let lines = self.lines.iter().flat_map(|line| [line.text.as_str(), "\n"]);
+        let supports = self.supports.iter().map(|support| support.source.as_str());
+        String::from_iter(lines.chain(supports)) + &source::main(self.calls.len())
+    }
+
+    /// What `code` needs beside the library.
+    pub fn support_for(&self, code: &str) -> String {
+        let needed = self.supports.iter().filter(|support| code.contains(&support.name));
+        needed.flat_map(|support| ["\n", &support.source]).collect()
     }
 
     /// The call that a line of the source makes. Lines count from 1.

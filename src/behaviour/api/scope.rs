@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use super::docs::{Docs, list, tagged, word};
+use super::support;
 use super::ty::Ty;
 
 /// Bounds and aliases may refer to each other without end.
@@ -15,6 +16,11 @@ const INSTANCES_OF_FUNCTION: usize = 12;
 /// Each instance of a type brings all its methods.
 const INSTANCES_OF_TYPE: usize = 2;
 const CONST_ARGUMENT: &str = "4";
+/// The beginnings of the standard traits that `support::TIED` has.
+const BASIC_TRAITS: &[&str] =
+    &["cmp::", "hash::Hash", "clone::", "marker::", "default::", "fmt::Debug"];
+/// Those of num-traits.
+const FLOAT_TRAITS: &[&str] = &["Float", "FloatCore", "Real"];
 
 /// Which choice to make where several types would do. It learns how many there are.
 #[derive(Default)]
@@ -54,6 +60,10 @@ fn arguments(path: &Json) -> impl Iterator<Item = &Json> {
 fn traits(bounds: &Json) -> Vec<&Json> {
     let paths = list(bounds).iter().map(|it| &it.get("trait_bound").unwrap_or(it)["trait"]);
     paths.filter(|path| path.is_object()).collect()
+}
+
+fn last_name(bound: &Json) -> &str {
+    word(&bound["path"]).rsplit("::").next().unwrap_or_default()
 }
 
 impl<'a> Scope<'a> {
@@ -130,8 +140,10 @@ impl<'a> Scope<'a> {
         let demands = |block: &&Json| {
             let scope = self.of_item(&block["generics"], &[]);
             let names = parameters(&block["generics"]).map(|it| word(&it["name"]));
-            let is_demanding = |name: &&str| !scope.candidates(&scope.bounds_on(name)).is_empty();
-            (names.filter(is_demanding).count(), block["trait"].is_null())
+            let bounds = Vec::from_iter(names.map(|name| scope.bounds_on(name)));
+            let special = bounds.iter().filter(|it| !scope.candidates(it).is_empty()).count();
+            let compared = bounds.iter().filter(|it| scope.elements(it).len() > 1).count();
+            (special, block["trait"].is_null(), compared)
         };
         let chosen = match blocks.filter(|_| needed > 0 && self.depth < 2).max_by_key(demands) {
             Some(block) => {
@@ -264,13 +276,28 @@ impl<'a> Scope<'a> {
     fn choose(&self, bounds: &[&Json]) -> Ty {
         let mut candidates = self.candidates(bounds);
         if candidates.is_empty() {
-            return element();
+            candidates = self.elements(bounds);
         }
         let tried = candidates.len().min(self.most_instances);
         self.variant.count.update(|count| count.max(tried));
         // Those at the ends, such as an array of no elements, are the least typical.
         candidates
             .swap_remove((2 * (self.variant.index % tried) + 1) * candidates.len() / (2 * tried))
+    }
+
+    /// Types for a parameter of which nothing special is asked. If its values are only compared,
+    /// some must tie, and if it need not be `Eq`, some must be unordered.
+    fn elements(&self, bounds: &[&Json]) -> Vec<Ty> {
+        let names = Vec::from_iter(bounds.iter().map(|bound| self.trait_name(bound)));
+        let has = |wanted: &str| names.iter().any(|name| name.starts_with(wanted));
+        let is_basic = |name: &String| BASIC_TRAITS.iter().any(|basic| name.starts_with(basic));
+        if !has("cmp::") || !names.iter().all(is_basic) {
+            vec![element()]
+        } else if has("cmp::Eq") || has("cmp::Ord") || has("hash::") {
+            vec![element(), support::ty(support::TIED)]
+        } else {
+            vec![element(), Ty::primitive("f64"), support::ty(support::TIED)]
+        }
     }
 
     fn trait_name(&self, bound: &Json) -> String {
@@ -290,11 +317,8 @@ impl<'a> Scope<'a> {
                 {
                     Ty::standard("io::Cursor", [buffer()])
                 }
-                // A read ends early where the two parts meet.
-                "io::Read" | "io::BufRead" => {
-                    Ty::standard("io::Chain", [Ty::bytes().borrowed(), Ty::bytes().borrowed()])
-                }
-                "io::Write" => buffer().borrowed_mut(),
+                "io::Read" | "io::BufRead" => support::ty(support::READER),
+                "io::Write" => support::ty(support::WRITER).borrowed_mut(),
                 "fmt::Write" => Ty::string().borrowed_mut(),
                 "convert::AsRef" | "borrow::Borrow" => match first() {
                     Ty::Slice(element) => element.in_vec(),
@@ -308,7 +332,7 @@ impl<'a> Scope<'a> {
                 "iter::Iterator" | "iter::DoubleEndedIterator" | "iter::ExactSizeIterator" => {
                     Ty::standard("vec::IntoIter", [self.item_of(bound, false)])
                 }
-                "ops::RangeBounds" => Ty::standard("ops::Range", [first()]),
+                "ops::RangeBounds" => Ty::Tuple(vec![Ty::standard("ops::Bound", [first()]); 2]),
                 "slice::SliceIndex" => Ty::primitive("usize"),
                 "hash::BuildHasher" => Ty::standard("hash::RandomState", []),
                 "ops::Fn" | "ops::FnMut" | "ops::FnOnce" => {
@@ -323,6 +347,7 @@ impl<'a> Scope<'a> {
                 "" if self.docs.own_path(&bound["id"]).is_some() => {
                     return Some(self.implementors(bound));
                 }
+                "" if FLOAT_TRAITS.contains(&last_name(bound)) => Ty::primitive("f64"),
                 _ => return None,
             }])
         };

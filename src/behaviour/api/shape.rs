@@ -1,5 +1,6 @@
 //! How a value of a type is built from parts that can be generated.
 
+use super::support::{READER, TIED, WRITER};
 use super::ty::{Ty, tuple};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -129,6 +130,7 @@ impl Shape {
         let (name, arguments) = ty.as_standard()?;
         let path = ty.spelled("");
         let text = || Ty::primitive("str").borrowed();
+        let (flag, chunk) = (|| Ty::primitive("bool"), || Ty::primitive("u8").in_option());
         let owned = |borrowed: &Ty| match borrowed {
             Ty::Slice(element) => Ty::clone(element).in_vec(),
             _ if borrowed.is_primitive("str") => Ty::string(),
@@ -168,7 +170,20 @@ impl Shape {
             ("RangeFull", []) => made("(..)", &[]),
             ("Wrapping", [_]) => made("std::num::Wrapping($0)", arguments),
             ("Cursor", [_]) => made("std::io::Cursor::new($0)", arguments),
-            ("Chain", [_, _]) => made("std::io::Read::chain($0, $1)", arguments),
+            ("Bound", [_]) => either([
+                form(format!("{path}::Unbounded"), &[]),
+                form(format!("{path}::Included($0)"), arguments),
+                form(format!("{path}::Excluded($0)"), arguments),
+            ]),
+            (TIED, []) => made(format!("{TIED}($0, $1)"), &[Ty::primitive("i32"), flag()]),
+            (READER, []) => made(
+                format!("({READER} {{ bytes: $0, chunk: $1, fails: $2 }})"),
+                &[Ty::bytes().borrowed(), chunk(), flag()],
+            ),
+            (WRITER, []) => made(
+                format!("({WRITER} {{ bytes: Vec::new(), chunk: $0, room: $1 }})"),
+                &[chunk(), Ty::primitive("u16").in_option()],
+            ),
             ("RandomState", []) => made(format!("{path}::new()"), &[]),
             ("Duration", []) => made(
                 format!("{path}::new($0, $1 % 1_000_000_000)"),

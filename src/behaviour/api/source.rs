@@ -8,7 +8,6 @@ use super::views::Views;
 
 /// A generic type can name ever larger instances of itself.
 const MAX_OBSERVED_TYPES: usize = 400;
-const HEADER: &str = "use step_engineer_probe::*;";
 
 #[derive(Clone)]
 pub struct Line {
@@ -35,9 +34,10 @@ impl Line {
     }
 }
 
-pub fn lines(calls: &[Call], mut views: Views) -> Vec<Line> {
-    let mut lines = vec![Line::fixed(HEADER)];
-    for (index, call) in calls.iter().enumerate() {
+/// The calls are numbered from `first`.
+pub fn lines(calls: &[Call], first: usize, mut views: Views) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for (index, call) in (first..).zip(calls) {
         let head = format!("fn call{index}(run: &mut Run, role: Role) -> Option<()>");
         lines.push(Line {
             text: format!("{head} {{ {} }}", body(call, &mut views)),
@@ -58,9 +58,12 @@ pub fn lines(calls: &[Call], mut views: Views) -> Vec<Line> {
         lines.extend(views.of_own(&ty).into_iter().map(Line::optional));
         lines.push(Line::fixed("}"));
     }
-    let table = Vec::from_iter((0..calls.len()).map(|index| format!("call{index}"))).join(", ");
-    lines.push(Line::fixed(format!("fn main() {{ serve(&[{table}]) }}")));
     lines
+}
+
+pub fn main(calls: usize) -> String {
+    let table = Vec::from_iter((0..calls).map(|index| format!("call{index}"))).join(", ");
+    format!("use step_engineer_probe::*;\nfn main() {{ serve(&[{table}]) }}\n")
 }
 
 fn body(call: &Call, views: &mut Views) -> String {

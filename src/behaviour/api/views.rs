@@ -17,6 +17,7 @@ const COLLECT: &str = "$0.take(16384).collect::<Vec<_>>()";
 const FORMATS: &[(&str, &str)] = &[
     ("fmt::Display", "$0.to_string()"),
     ("fmt::Display", "format!(\"{:>12.3}\", $0)"),
+    ("fmt::Display", "format!(\"{:<+#40}\", $0)"),
     ("fmt::Debug", "format!(\"{:?}\", $0)"),
     ("fmt::LowerHex", "format!(\"{:x}\", $0)"),
     ("fmt::UpperHex", "format!(\"{:X}\", $0)"),
@@ -26,11 +27,19 @@ const FORMATS: &[(&str, &str)] = &[
 const PLAIN: &str = "String Vec VecDeque LinkedList BTreeSet BTreeMap Option Result Box Rc Arc Cow \
     Range RangeInclusive Bound Wrapping Ordering Duration SystemTime Ipv4Addr Ipv6Addr IpAddr \
     SocketAddr Path PathBuf OsStr OsString CStr CString Cursor Infallible ParseIntError \
-    ParseFloatError TryFromIntError TryFromSliceError Utf8Error FromUtf8Error ErrorKind";
+    ParseFloatError TryFromIntError TryFromSliceError Utf8Error FromUtf8Error ErrorKind \
+    Tied ShortWriter";
+/// Stands where a value cannot be observed.
+const OVERLOOK: &str = "run.overlook();";
+
+/// Whether that is the last part of the path of such a type.
+pub fn is_plain_name(name: &str) -> bool {
+    PLAIN.split(' ').any(|it| it == name) || name.starts_with("NonZero")
+}
 
 pub fn is_plain(ty: &Ty) -> bool {
     !ty.has(&|part| match part.as_standard() {
-        Some((name, _)) => !PLAIN.split(' ').any(|it| it == name) && !name.starts_with("NonZero"),
+        Some((name, _)) => !is_plain_name(name),
         None => matches!(part, Ty::Own { .. }) || part.spelled("") == "_",
     })
 }
@@ -124,7 +133,8 @@ impl Views<'_> {
                 self.types.extend(known.is_none().then(|| ty.clone()));
                 format!("see{}(run, value);", known.unwrap_or(self.types.len() - 1))
             }
-            _ => String::new(),
+            (_, Some(("PhantomData", _))) => String::new(),
+            _ => OVERLOOK.to_owned(),
         }
     }
 
@@ -154,7 +164,8 @@ impl Views<'_> {
                 } else {
                     format!("(&$0.{})", field.name)
                 };
-                seen += &self.view(&template, &field.ty.clone().borrowed());
+                // The rest of the value still shows what made it.
+                seen += &self.view(&template, &field.ty.clone().borrowed()).replace(OVERLOOK, "");
             }
             if record.is_variant {
                 let test = format!("matches!(&$0, {path} {{ .. }})");
@@ -166,7 +177,7 @@ impl Views<'_> {
         let asked = self.questions(ty).into_iter().map(|(template, result)| {
             format!("run.ask(&mut |run| {{ {} }});", self.view(&template, &result))
         });
-        statements.extend(asked);
+        statements.extend(asked.filter(|statement| !statement.contains(OVERLOOK)));
         statements
     }
 
@@ -179,7 +190,7 @@ impl Views<'_> {
         let methods = self.signatures.iter().filter(|it| {
             it.parameters == [ty.clone().borrowed()]
                 && !it.template.contains("std::clone::Clone>")
-                && ![Ty::unit(), Ty::Unknown].contains(&it.result)
+                && it.result != Ty::unit()
         });
         let method = |it: &Signature| {
             let receiver = if it.template.starts_with("$0.") { "$0" } else { "&$0" };

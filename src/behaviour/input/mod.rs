@@ -100,6 +100,21 @@ impl Input {
         }
     }
 
+    /// The bytes of its texts, and the number of its other scalars.
+    pub fn size(&mut self, api: &Api) -> usize {
+        let mut size = 0;
+        self.visit(api, &mut |_, value| {
+            size += match value {
+                Value::Text(text) => text.len(),
+                Value::Bytes(bytes) => bytes.len(),
+                Value::List(_) | Value::Form { .. } => 0,
+                Value::Object { steps, .. } => steps.len(),
+                _ => 1,
+            }
+        });
+        size
+    }
+
     /// Whether `holds` for a value that is not an element of a list.
     pub fn has_argument(&self, holds: &impl Fn(&Value) -> bool) -> bool {
         fn within(value: &Value, holds: &impl Fn(&Value) -> bool) -> bool {

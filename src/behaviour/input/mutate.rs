@@ -21,12 +21,49 @@ impl Generator<'_> {
         if let (0, Some(comparison)) = (self.random.u8(..5), self.random.choice(comparisons)) {
             self.satisfy(&mut input, *comparison);
         }
+        if self.random.u8(..40) == 0 {
+            let length = self.length().max(64);
+            return self.enlarged(input, length);
+        }
         for _ in 0..self.random.choice([1, 1, 1, 2, 2, 4]).unwrap_or(1) {
             if let Some((shape, value)) = self.random.choice(arguments(api, &mut input.0)) {
                 self.mutate(shape, value);
             }
         }
         input
+    }
+
+    /// `input` with some of its texts and lists brought to `length`: either repeated, or lost in a
+    /// long run of one element, as a rare character is in plain text.
+    pub fn enlarged(&mut self, mut input: Input, length: usize) -> Input {
+        input.visit(self.api, &mut |shape, value| match (shape, value) {
+            _ if self.room < length || self.random.u8(..4) == 0 => {}
+            (_, Value::Text(text)) => {
+                *text = String::from_iter(self.stretched(text.chars().collect(), length, 'a'));
+            }
+            (_, Value::Bytes(bytes)) => *bytes = self.stretched(bytes.clone(), length, b'a'),
+            (Shape::List { length: None, element, .. }, Value::List(items))
+                if matches!(**element, Shape::Integer(_) | Shape::Float(_)) =>
+            {
+                let plain = self.value(element, 0);
+                *items = self.stretched(items.clone(), length, plain);
+            }
+            _ => {}
+        });
+        input
+    }
+
+    fn stretched<T: Clone>(&mut self, mut items: Vec<T>, length: usize, plain: T) -> Vec<T> {
+        self.room -= length;
+        if self.random.u8(..3) == 0 {
+            resize(&mut items, length);
+            return items;
+        }
+        let own = self.random.choice(&items).cloned().filter(|_| self.random.bool());
+        let at = self.random.choice([0, items.len() / 2, items.len()]).unwrap_or(0);
+        let run = vec![own.unwrap_or(plain); length.saturating_sub(items.len())];
+        items.splice(at..at, run);
+        items
     }
 
     /// Puts the constant where its operand came from: a number, a character or a length.

@@ -15,6 +15,8 @@ pub struct Options {
     pub transcribes: bool,
     /// Whether each input gets a process of its own.
     pub isolates: bool,
+    /// Whether to time the calls, and observe nothing.
+    pub times: bool,
     pub allowance: Allowance,
     /// Inputs that have not begun by then are left out.
     pub time: Duration,
@@ -41,8 +43,9 @@ pub struct Counter {
     pub total: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
+    #[default]
     Returned,
     Panicked,
     Hung,
@@ -60,7 +63,7 @@ pub struct Observation {
 }
 
 /// How one input went.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Outcome {
     pub ending: Ending,
     pub digest: u64,
@@ -89,6 +92,7 @@ pub fn write(options: Options, counters: &[Counter], inputs: &[(&[u8], Credit)])
     let mut file = numbers([
         options.transcribes.into(),
         options.isolates.into(),
+        options.times.into(),
         options.allowance.cpu.as_micros() as u64,
         options.allowance.memory_bytes,
         options.time.as_micros() as u64,
@@ -142,7 +146,7 @@ pub fn read(stdout: &str, counters: &mut [Counter]) -> Option<Vec<Outcome>> {
                 },
                 digest: number(2)?,
                 unordered_digest: number(3)?,
-                seconds: number(4)? as f64 / 1e6,
+                seconds: number(4)? as f64 / 1e9,
                 has_touched_change: number(5)? == 1,
                 is_new: number(6)? == 1,
                 comparisons: std::mem::take(&mut comparisons),

@@ -40,6 +40,8 @@ pub struct Errors {
     /// The lines of its source that are to blame, each with the compiler's words.
     pub lines: Vec<(usize, String)>,
     pub account: String,
+    /// As the compiler prints them.
+    pub rendered: String,
 }
 
 impl Instrumented {
@@ -76,12 +78,9 @@ impl Instrumented {
         Ok(Self { arguments: dep_info.with_extension("probe") })
     }
 
-    pub fn description(&self) -> Result<serde_json::Value, Fault> {
-        let read = || {
-            let folder = fs::read_dir(self.arguments.with_extension("api")).ok()?;
-            serde_json::from_slice(&fs::read(folder.flatten().next()?.path()).ok()?).ok()
-        };
-        read().ok_or_else(|| Fault::Project("rustdoc cannot describe it".to_owned()))
+    pub fn description(&self) -> Option<serde_json::Value> {
+        let folder = fs::read_dir(self.arguments.with_extension("api")).ok()?;
+        serde_json::from_slice(&fs::read(folder.flatten().next()?.path()).ok()?).ok()
     }
 
     /// Compiles `source` in `folder`, and gives the executable.
@@ -113,7 +112,8 @@ impl Instrumented {
             Some((spans.find_map(line_in_source)?, error.message.clone()))
         };
         let account = errors.first().map_or_else(|| finished.account(), |it| it.message.clone());
-        Ok(Err(Errors { lines: errors.iter().filter_map(blame).collect(), account }))
+        let rendered = errors.iter().filter_map(|error| error.rendered.as_deref()).collect();
+        Ok(Err(Errors { lines: errors.iter().filter_map(blame).collect(), account, rendered }))
     }
 }
 

@@ -2,105 +2,32 @@
 
 use std::collections::BTreeSet;
 
-use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::parse::Parser;
-use syn::punctuated::Punctuated;
+use syn::Expr;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
-use syn::{Expr, Token};
 
 use crate::guard::inspect_rust;
+use crate::harness::timed::{self, Insertions, MACRO_ARGUMENT, expressions};
 
-/// The methods of the harnesses that time their last closure.
-const TIMERS: &[&str] = &[
-    "bench",
-    "bench_local",
-    "bench_local_refs",
-    "bench_local_values",
-    "bench_refs",
-    "bench_values",
-    "iter",
-    "iter_batched",
-    "iter_batched_ref",
-    "iter_custom",
-    "iter_with_large_drop",
-    "iter_with_large_setup",
-    "iter_with_setup",
-];
 const CONSTANT_MACROS: &[&str] = &["concat", "env", "include_bytes", "include_str", "stringify"];
-/// Stands for `$name` in the body of a macro, which is most often given a literal.
-const MACRO_ARGUMENT: &str = "MACRO_ARGUMENT";
 
 /// `None` if `source` passes no constant, or does not parse.
 pub fn rewrite(source: &str) -> Option<String> {
-    let source = source.strip_prefix('\u{feff}').unwrap_or(source);
-    if !TIMERS.iter().any(|timer| source.contains(timer)) {
-        return None;
-    }
-    let insertions = inspect_rust(source.as_bytes(), insertions).ok()?;
-    let mut text = source.to_owned();
-    for (at, inserted) in insertions.iter().rev() {
-        text.insert_str(*at, inserted);
-    }
-    (!insertions.is_empty()).then_some(text)
+    timed::rewrite(source, |source| inspect_rust(source.as_bytes(), insertions).ok())
 }
 
-fn insertions(file: &syn::File) -> BTreeSet<(usize, &'static str)> {
+fn insertions(file: &syn::File) -> Insertions {
     let mut survey = Survey::default();
     survey.visit_file(file);
     let mut timed = Timed { constants: &survey.constants, insertions: BTreeSet::new() };
     for body in survey.timed_bodies {
         timed.visit_block(body);
     }
-    // Tokens are searched, since many benchmarks are written in macros.
-    for closure in timed_closures(file.to_token_stream()) {
-        timed.visit_expr(&closure);
+    for closure in timed::closures(file.to_token_stream()) {
+        timed.visit_expr_closure(&closure);
     }
     timed.insertions
-}
-
-fn timed_closures(tokens: TokenStream) -> Vec<Expr> {
-    let tokens = Vec::from_iter(tokens);
-    let mut closures = Vec::new();
-    for (index, token) in tokens.iter().enumerate() {
-        let TokenTree::Group(group) = token else { continue };
-        if let [.., TokenTree::Punct(dot), TokenTree::Ident(method)] = &tokens[..index]
-            && dot.as_char() == '.'
-            && TIMERS.iter().any(|timer| method == timer)
-        {
-            let arguments = expressions(group.stream()).into_iter();
-            closures.extend(arguments.rev().find(|it| matches!(it, Expr::Closure(_))));
-        }
-        closures.extend(timed_closures(group.stream()));
-    }
-    closures
-}
-
-/// Empty unless `tokens` are a list of expressions.
-fn expressions(tokens: TokenStream) -> Vec<Expr> {
-    let list = Punctuated::<Expr, Token![,]>::parse_terminated;
-    list.parse2(without_dollars(tokens)).into_iter().flatten().collect()
-}
-
-fn without_dollars(tokens: TokenStream) -> TokenStream {
-    let mut plain = Vec::new();
-    for token in tokens {
-        match (plain.last(), token) {
-            (Some(TokenTree::Punct(dollar)), TokenTree::Ident(name)) if dollar.as_char() == '$' => {
-                let span = dollar.span().join(name.span()).unwrap_or(name.span());
-                plain.pop();
-                plain.push(Ident::new(MACRO_ARGUMENT, span).into());
-            }
-            (_, TokenTree::Group(group)) => {
-                let mut inner = Group::new(group.delimiter(), without_dollars(group.stream()));
-                inner.set_span(group.span());
-                plain.push(inner.into());
-            }
-            (_, other) => plain.push(other),
-        }
-    }
-    TokenStream::from_iter(plain)
 }
 
 #[derive(Default)]
@@ -164,8 +91,7 @@ fn is_constant(expression: &Expr, variables: &BTreeSet<String>) -> bool {
 /// Walks timed code.
 struct Timed<'a> {
     constants: &'a BTreeSet<String>,
-    /// Text, by the byte in front of which it goes.
-    insertions: BTreeSet<(usize, &'static str)>,
+    insertions: Insertions,
 }
 
 impl Timed<'_> {

@@ -1,29 +1,36 @@
-//! The tools that only look at the draft.
+//! The tools that only look at files.
 
 use std::ops::Range;
 
 use regex::RegexBuilder;
 
-use crate::search::draft::{Draft, Objection};
+use crate::search::draft::Objection;
 use crate::search::feedback::rows;
 use crate::text::shorten;
 
 const MAX_READ_BYTES: usize = 48 << 10;
 const MAX_MATCHES: usize = 50;
 
+/// Files that a model may look at, by their paths from the job's folder.
+pub trait Shelf {
+    fn paths(&self) -> Vec<&String>;
+    fn text(&self, path: &str) -> Result<String, Objection>;
+    fn is_editable(&self, path: &str) -> bool;
+}
+
 /// Up to `limit` paths, the editable ones first.
-pub(super) fn list(draft: &Draft, prefix: &str, limit: usize) -> String {
-    let paths = paths(draft, prefix).into_iter().map(|(is_editable, path)| match is_editable {
+pub(super) fn list(shelf: &dyn Shelf, prefix: &str, limit: usize) -> String {
+    let paths = paths(shelf, prefix).into_iter().map(|(is_editable, path)| match is_editable {
         true => format!("{path} (editable)"),
         false => path.clone(),
     });
     or_else(rows(paths, limit), "No path starts with that prefix.")
 }
 
-fn paths<'d>(draft: &'d Draft, prefix: &str) -> Vec<(bool, &'d String)> {
+fn paths<'d>(shelf: &'d dyn Shelf, prefix: &str) -> Vec<(bool, &'d String)> {
     let prefix = if prefix == "." { "" } else { prefix.trim_start_matches("./") };
-    let matching = draft.paths().filter(|path| path.starts_with(prefix));
-    let mut paths: Vec<_> = matching.map(|path| (draft.is_editable(path), path)).collect();
+    let matching = shelf.paths().into_iter().filter(|path| path.starts_with(prefix));
+    let mut paths: Vec<_> = matching.map(|path| (shelf.is_editable(path), path)).collect();
     paths.sort_by_key(|(is_editable, _)| !is_editable);
     paths
 }
@@ -33,12 +40,12 @@ fn or_else(text: String, when_empty: &str) -> String {
 }
 
 pub(super) fn read(
-    draft: &Draft,
+    shelf: &dyn Shelf,
     path: &str,
     start_line: Option<usize>,
     max_lines: Option<usize>,
 ) -> Result<String, Objection> {
-    let text = draft.text(path)?;
+    let text = shelf.text(path)?;
     let start = start_line.unwrap_or(1).saturating_sub(1);
     let total = text.lines().count();
     if start >= total.max(1) {
@@ -50,7 +57,7 @@ pub(super) fn read(
 
 /// As many whole lines of `range`, counted from 0, as fit. They carry no numbers, so that the model
 /// can copy them into an edit.
-pub(super) fn excerpt(path: &str, text: &str, range: Range<usize>, max_bytes: usize) -> String {
+pub fn excerpt(path: &str, text: &str, range: Range<usize>, max_bytes: usize) -> String {
     let mut body = String::new();
     let mut end = range.start;
     for line in text.lines().skip(range.start).take(range.len()) {
@@ -65,12 +72,12 @@ pub(super) fn excerpt(path: &str, text: &str, range: Range<usize>, max_bytes: us
     format!("<file path=\"{path}\" lines=\"{first}-{end} of {total}\">\n{body}</file>\n")
 }
 
-pub(super) fn search(draft: &Draft, pattern: &str, prefix: &str) -> Result<String, Objection> {
+pub(super) fn search(shelf: &dyn Shelf, pattern: &str, prefix: &str) -> Result<String, Objection> {
     let regex = RegexBuilder::new(pattern).size_limit(1 << 20).build().map_err(|error| {
         shorten(&format!("the pattern is not a regular expression: {error}"), 600)
     })?;
-    let matches = paths(draft, prefix).into_iter().flat_map(|(_, path)| {
-        let text = draft.text(path).unwrap_or_default();
+    let matches = paths(shelf, prefix).into_iter().flat_map(|(_, path)| {
+        let text = shelf.text(path).unwrap_or_default();
         let found = text.lines().zip(1..).filter(|(line, _)| regex.is_match(line));
         found.map(|(line, number)| format!("{path}:{number}: {}", line.trim())).collect::<Vec<_>>()
     });

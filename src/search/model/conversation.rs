@@ -2,9 +2,15 @@
 //!
 //! Messages are only appended, so that the provider's prefix cache holds, until a compaction.
 
-use serde_json::Value;
+use std::time::{Duration, Instant};
 
-use crate::provider::Message;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::job::ReasoningEffort;
+use crate::provider::{Client, Completion, Message, Reply, RequestError, Tokens};
+use crate::record::StopReason;
+use crate::search::Account;
 
 /// Room for the words that a server's chat template puts around the tools.
 const TEMPLATE_TOKENS: u64 = 512;
@@ -13,10 +19,18 @@ const FRAME_BYTES: usize = 16;
 /// The system message and the opening.
 const HEAD: usize = 2;
 
+/// The way to the model, and what pays for it.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub client: &'a Client,
+    pub account: &'a Account<'a>,
+    pub cancel: &'a CancellationToken,
+}
+
 pub(super) struct Conversation {
     opening: String,
     messages: Vec<Message>,
-    pub tools: Value,
+    tools: Value,
     /// Where the latest turn starts in `messages`.
     last_turn: usize,
     /// The provider's last count, plus the most that later messages can add. No token is shorter
@@ -40,22 +54,46 @@ impl Conversation {
         (bytes(&self.messages) + self.tools.to_string().len()) as u64 + TEMPLATE_TOKENS
     }
 
-    pub fn messages(&self) -> &[Message] {
-        &self.messages
-    }
-
     pub fn is_unanswered(&self) -> bool {
         self.messages.len() == HEAD
     }
 
-    /// The most input tokens that the next request can take.
-    pub fn most_tokens(&self) -> u64 {
-        self.bound
-    }
-
-    /// Takes the provider's count for the messages as they stand.
-    pub fn counted(&mut self, input_tokens: u64) {
-        self.bound = input_tokens;
+    /// Sends the messages as they stand. The outer error is the limit that leaves no room for that.
+    pub fn ask(
+        &mut self,
+        Line { client, account, cancel }: Line,
+        effort: ReasoningEffort,
+        deadline: Option<Instant>,
+    ) -> Result<Result<Reply, RequestError>, StopReason> {
+        let (endpoint, budget) = (client.endpoint(), account.budget);
+        let window_share = endpoint.context_tokens.map_or(u64::MAX, |tokens| (tokens / 4).max(1));
+        let output = budget.max_output_tokens_per_turn.min(window_share);
+        let reservation = account.reserve(self.bound, output, endpoint.price)?;
+        let most = reservation.most;
+        let patience = Instant::now() + Duration::from_secs_f64(budget.max_request_seconds);
+        let request = Completion {
+            messages: &self.messages,
+            tools: &self.tools,
+            max_output_tokens: most.output,
+            effort,
+            deadline: deadline.map_or(patience, |deadline| deadline.min(patience)),
+        };
+        let outcome = client.complete(&request, cancel);
+        match &outcome {
+            Ok(reply) => {
+                let written =
+                    Message::assistant(&reply.content, &reply.tool_calls, reply.reasoning.clone());
+                let guess = Tokens { output: most.output.min(written.bytes() as u64), ..most };
+                let used = reply.tokens.unwrap_or(guess);
+                account.settle(reservation, used, reply.tokens.is_none());
+                self.bound = used.input;
+            }
+            Err(error) => {
+                let used = if error.maybe_billed { most } else { Tokens::default() };
+                account.settle(reservation, used, error.maybe_billed);
+            }
+        }
+        Ok(outcome)
     }
 
     /// Adds the model's message and the answers to it.

@@ -1,15 +1,13 @@
 //! One session's loop: ask the model, run its calls, and recover from replies that have none.
 
-use std::time::{Duration, Instant};
-
 use serde_json::Map;
 
-use super::conversation::Conversation;
+use super::conversation::{Conversation, Line};
 use super::tools::{self, Toolbox};
 use super::{ModelProposer, prompts};
 use crate::job::ReasoningEffort;
 use crate::note::Note;
-use crate::provider::{Completion, Finish, Message, Reply, Tokens};
+use crate::provider::{Finish, Message, Reply};
 use crate::record::StopReason;
 use crate::search::{Halt, Session};
 use crate::text::shorten;
@@ -53,46 +51,22 @@ impl<'s, 'a> Dialogue<'s, 'a> {
 
     fn ask(&mut self) -> Result<Reply, Halt> {
         let session = &*self.toolbox.session;
-        let (client, ledger) = (&self.proposer.client, &session.shared.ledger);
-        let (endpoint, budget) = (client.endpoint(), &session.search().job.budget);
         session.check_time()?;
         if self.conversation.older_bytes() > self.proposer.history_bytes {
             self.conversation.compact(&prompts::recap(&self.toolbox, self.proposer.history_bytes)?);
         }
-        let window_share = endpoint.context_tokens.map_or(u64::MAX, |tokens| (tokens / 4).max(1));
-        let output = budget.max_output_tokens_per_turn.min(window_share);
-        let reservation =
-            ledger.reserve(self.conversation.most_tokens(), output, endpoint.price)?;
-        let most = reservation.most;
-        let patience = Duration::from_secs_f64(budget.max_request_seconds);
-        let request = Completion {
-            messages: self.conversation.messages(),
-            tools: &self.conversation.tools,
-            max_output_tokens: most.output,
-            effort: self.effort,
-            deadline: session.deadline().min(Instant::now() + patience),
+        let (client, shared) = (&self.proposer.client, session.shared);
+        let line = Line { client, account: shared.ledger.account, cancel: &shared.cancel };
+        let error = match self.conversation.ask(line, self.effort, Some(session.deadline()))? {
+            Ok(reply) => return Ok(reply),
+            Err(error) => error.to_string(),
         };
-        match client.complete(&request, &session.shared.cancel) {
-            Ok(reply) => {
-                let written =
-                    Message::assistant(&reply.content, &reply.tool_calls, reply.reasoning.clone());
-                let guess = Tokens { output: most.output.min(written.bytes() as u64), ..most };
-                let used = reply.tokens.unwrap_or(guess);
-                ledger.settle(reservation, used, reply.tokens.is_none());
-                self.conversation.counted(used.input);
-                Ok(reply)
-            }
-            Err(error) => {
-                let used = if error.maybe_billed { most } else { Tokens::default() };
-                ledger.settle(reservation, used, error.maybe_billed);
-                session.check_time()?;
-                Note::RequestFailed(error.to_string()).tell(session.search().events);
-                if self.conversation.is_unanswered() {
-                    self.toolbox.session.unanswered = Some(error.to_string());
-                }
-                Err(StopReason::ProviderError.into())
-            }
+        session.check_time()?;
+        Note::RequestFailed(error.clone()).tell(session.search().events);
+        if self.conversation.is_unanswered() {
+            self.toolbox.session.unanswered = Some(error);
         }
+        Err(StopReason::ProviderError.into())
     }
 
     fn answer(&mut self, mut reply: Reply) -> Result<(), Halt> {

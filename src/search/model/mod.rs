@@ -3,6 +3,7 @@
 mod browse;
 mod conversation;
 mod dialogue;
+mod errand;
 mod prompts;
 mod sources;
 mod tools;
@@ -13,7 +14,11 @@ use super::{Halt, Proposer, Session};
 use crate::note::Note;
 use crate::provider::{Client, Endpoint};
 use crate::record::StopReason;
+pub use browse::{Shelf, excerpt};
+pub use conversation::Line;
 use dialogue::Dialogue;
+pub use errand::{Errand, Reception};
+pub use prompts::render;
 
 /// Lets a model read, edit and evaluate through tools, until it finishes or a limit is reached.
 pub struct ModelProposer {

@@ -14,12 +14,13 @@ use crate::units::{percent, quantity};
 
 pub(super) const SYSTEM: &str = include_str!("../../../templates/prompts/system.md");
 pub(super) const TOOLS: &str = include_str!("../../../templates/prompts/tools.json");
+pub(super) const ERRAND_TOOLS: &str = include_str!("../../../templates/prompts/errand-tools.json");
 pub(super) const CUT_OFF: &str = include_str!("../../../templates/prompts/cut-off.md");
 pub(super) const NO_TOOL_CALL: &str = include_str!("../../../templates/prompts/no-tool-call.md");
 const OPENING: &str = include_str!("../../../templates/prompts/opening.md");
 const RECAP: &str = include_str!("../../../templates/prompts/recap.md");
 
-fn render(template: &str, context: Value) -> Result<String> {
+pub fn render(template: &str, context: Value) -> Result<String> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     Ok(environment.render_str(template, Serde(context))?)

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::browse::excerpt;
+use super::browse::{Shelf, excerpt};
 use crate::search::HotLine;
 use crate::search::draft::Draft;
 use crate::search::syntax::Outline;
@@ -38,7 +38,8 @@ pub(super) fn select(
             selection.add_hot_functions(path, hot_lines, limit);
         }
     }
-    let editable: Vec<_> = draft.paths().filter(|path| draft.is_editable(path)).collect();
+    let editable: Vec<_> =
+        draft.paths().into_iter().filter(|path| draft.is_editable(path)).collect();
     for path in &editable {
         selection.add_whole(path, max_bytes);
     }

@@ -1,6 +1,7 @@
 //! Runs the model's tool calls. There is no shell among them.
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{browse, prompts};
@@ -9,7 +10,7 @@ use crate::provider::ToolCall;
 use crate::record::{EventKind, StopReason};
 use crate::search::draft::{Draft, Objection, Replacement};
 use crate::search::feedback;
-use crate::search::{Halt, Profile, Session};
+use crate::search::{Halt, Profile, Session, Shelf};
 use crate::text::shorten;
 
 /// The longest summary, question or answer.
@@ -30,15 +31,16 @@ enum Tool {
     Finish { summary: Option<String> },
 }
 
-impl Tool {
-    fn parse(call: &ToolCall) -> Result<Self, Objection> {
-        let arguments = call
-            .parse_arguments()
-            .map_err(|error| format!("the arguments are not a JSON object: {error}"))?;
-        serde_json::from_value(json!({ "name": call.name, "arguments": arguments }))
-            .map_err(|error| shorten(&format!("bad call: {error}"), 400))
-    }
+/// `T` is an enum of tools, tagged by `name` with its `arguments` as content.
+pub(super) fn parse<T: DeserializeOwned>(call: &ToolCall) -> Result<T, Objection> {
+    let arguments = call
+        .parse_arguments()
+        .map_err(|error| format!("the arguments are not a JSON object: {error}"))?;
+    serde_json::from_value(json!({ "name": call.name, "arguments": arguments }))
+        .map_err(|error| shorten(&format!("bad call: {error}"), 400))
+}
 
+impl Tool {
     /// What the call is about, for the event log.
     fn subject(&self) -> &str {
         match self {
@@ -52,7 +54,7 @@ impl Tool {
 }
 
 pub(super) fn is_well_formed(call: &ToolCall) -> bool {
-    Tool::parse(call).is_ok()
+    parse::<Tool>(call).is_ok()
 }
 
 /// What a tool answers. Either way the dialogue goes on.
@@ -91,8 +93,8 @@ impl<'s, 'a> Toolbox<'s, 'a> {
 
     fn run_one(&mut self, call: &ToolCall) -> Result<String, Halt> {
         self.session.check_time()?;
-        self.session.shared.ledger.count_tool_call()?;
-        let tool = Tool::parse(call);
+        self.session.shared.ledger.account.count_tool_call()?;
+        let tool = parse::<Tool>(call);
         let subject = tool.as_ref().map_or("", Tool::subject).to_owned();
         let answer = match tool {
             Ok(tool) => self.dispatch(tool),

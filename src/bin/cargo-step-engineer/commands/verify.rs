@@ -1,9 +1,10 @@
 //! `verify`.
 
 use anyhow::Result;
+use step_engineer::Request;
 use step_engineer::record::{Exit, Pipeline};
 
-use crate::cli::{ChangeArgs, Global};
+use crate::cli::{ChangeArgs, Global, ModelArgs};
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -13,8 +14,11 @@ use crate::terminal::Terminal;
 pub struct Args {
     #[command(flatten)]
     change: ChangeArgs,
+    #[command(flatten, next_help_heading = "Model, if one is to write probes")]
+    model: ModelArgs,
 }
 
-pub fn run(Args { change }: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
-    super::execute(change.request(global, Pipeline::Verify)?, terminal)
+pub fn run(Args { change, model }: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
+    let request = change.request(global, Pipeline::Verify)?;
+    super::execute(Request { provider: model.options(global), ..request }, terminal)
 }

@@ -1,15 +1,16 @@
-//! Writes an input out as a Rust test that passes on the baseline.
+//! Writes an input out as Rust: a test that passes on the baseline, or the body of a benchmark.
 
 use super::api::{Api, Shape, fill};
 use super::input::{Input, Invocation, Value};
 use super::judge::Difference;
 
 pub fn test(api: &Api, input: &Input, difference: &Difference) -> String {
-    let mut script = Script { api, statements: Vec::new() };
-    for invocation in &input.0 {
-        let call = script.call(invocation, None);
-        script.declare(Kind::Result, call);
-    }
+    let script = Script::of(api, input, Purpose::Test);
+    let function = |lines: Vec<String>| {
+        let body: String = lines.iter().map(|line| format!("    {line}\n")).collect();
+        let support = api.support_for(&body);
+        format!("#[test]\n#[allow(unused)]\nfn behaves_as_before() {{\n{body}}}\n{support}")
+    };
     let Some(seen) = &difference.seen else {
         return function(script.statements.iter().map(|it| it.text(0)).collect());
     };
@@ -35,9 +36,10 @@ pub fn test(api: &Api, input: &Input, difference: &Difference) -> String {
     function(lines)
 }
 
-fn function(lines: Vec<String>) -> String {
-    let body: String = lines.iter().map(|line| format!("    {line}\n")).collect();
-    format!("#[test]\n#[allow(unused)]\nfn behaves_as_before() {{\n{body}}}\n")
+/// One statement a line. They need `black_box` in scope.
+pub fn workload(api: &Api, input: &Input) -> String {
+    let script = Script::of(api, input, Purpose::Benchmark);
+    script.statements.iter().map(|statement| statement.text(0) + "\n").collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,12 +71,37 @@ impl Statement {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Test,
+    /// The compiler must not see the arguments, nor that the results go unused.
+    Benchmark,
+}
+
 struct Script<'a> {
     api: &'a Api,
+    purpose: Purpose,
     statements: Vec<Statement>,
 }
 
-impl Script<'_> {
+impl<'a> Script<'a> {
+    fn of(api: &'a Api, input: &Input, purpose: Purpose) -> Self {
+        let mut script = Self { api, purpose, statements: Vec::new() };
+        input.0.iter().for_each(|invocation| script.state(invocation, None));
+        script
+    }
+
+    /// Adds a call whose result is not an object for others.
+    fn state(&mut self, invocation: &Invocation, object: Option<&str>) {
+        let call = self.call(invocation, object);
+        let expression = match (self.purpose, self.api.calls[invocation.call].is_lazy) {
+            (Purpose::Test, _) => call,
+            (_, true) => format!("{call}.take(16384).for_each(|item| drop(black_box(item)))"),
+            (_, false) => format!("black_box({call})"),
+        };
+        self.declare(Kind::Result, expression);
+    }
+
     fn declare(&mut self, kind: Kind, expression: String) -> String {
         let variable = self.statements.len() + 1;
         self.statements.push(Statement { variable, kind, expression, unwrap: "$0" });
@@ -85,7 +112,11 @@ impl Script<'_> {
         let call = &self.api.calls[invocation.call];
         let borrow = if call.mutates() { "&mut " } else { "&" };
         let mut arguments = Vec::from_iter(object.map(|name| format!("{borrow}{name}")));
-        arguments.extend(self.values(invocation.shapes(self.api), &invocation.arguments));
+        let values = self.values(invocation.shapes(self.api), &invocation.arguments);
+        arguments.extend(values.into_iter().map(|value| match self.purpose {
+            Purpose::Test => value,
+            Purpose::Benchmark => format!("black_box({value})"),
+        }));
         if call.template.starts_with("$0.") {
             arguments[0] =
                 arguments[0].trim_start_matches("&mut ").trim_start_matches('&').to_owned();
@@ -137,10 +168,7 @@ impl Script<'_> {
                 let name = self.declare(Kind::Maker, call);
                 let making = self.api.calls[maker.call].making.as_ref().expect("it is a maker");
                 self.statements.last_mut().expect("it was just declared").unwrap = making.unwrap;
-                for step in steps {
-                    let call = self.call(step, Some(&name));
-                    self.declare(Kind::Result, call);
-                }
+                steps.iter().for_each(|step| self.state(step, Some(&name)));
                 name
             }
             _ => unreachable!("a value keeps its shape"),
