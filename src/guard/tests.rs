@@ -199,6 +199,34 @@ fn a_finding_points_at_the_added_use_and_follows_the_author_and_the_job() {
 }
 
 #[test]
+fn unsafe_may_be_removed_and_its_comments_edited() {
+    let before = "unsafe impl A for B { /// Old.\n fn f() { unsafe { /* old */ g() } } }";
+    for after in [
+        "unsafe impl A for B { /// New.\n fn f() { unsafe { // new\n g() } } }",
+        "unsafe impl A for B { fn f() { g() } }",
+        "impl A for B { fn f() { h() } }",
+    ] {
+        assert_eq!(rules(before, after), Vec::<String>::new(), "{after}");
+    }
+    assert_eq!(rules(before, &before.replace("g()", "h()")), ["unsafe"; 2]);
+}
+
+#[test]
+fn an_edit_to_what_guards_unsafe_is_noted() {
+    let before = "fn f(a: &[u8], at: usize) { let end = a.len(); let other = 1; assert!(at > 0); \
+        if at < end { unsafe { g(a, at) } } if other > 2 {} }";
+    for (old, new) in [("at < end", "at <= end"), ("a.len()", "9"), ("assert!(at > 0);", "")] {
+        let edit = change("src/lib.rs", before, &before.replace(old, new));
+        let found = screen_beside("", edit, &[], Author::Proposer);
+        let found = Vec::from_iter(found.iter().map(|it| (it.rule.as_str(), it.action)));
+        assert_eq!(found, [(UNSAFE_CONDITION, GuardAction::Noted)], "{old}");
+    }
+    for (old, new) in [("other = 1", "other = 3"), ("other > 2", "true")] {
+        assert_eq!(rules(before, &before.replace(old, new)), Vec::<String>::new(), "{old}");
+    }
+}
+
+#[test]
 fn a_person_may_add_tests_without_a_note() {
     let edit = change("src/lib.rs", "", "#[cfg(test)]\nmod tests { #[test] fn a() {} }");
     assert_eq!(screen_beside("", edit, &[], Author::Person), []);

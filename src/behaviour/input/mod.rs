@@ -7,6 +7,8 @@ mod generate;
 mod mutate;
 mod scalars;
 mod shrink;
+#[cfg(test)]
+mod tests;
 mod text;
 mod words;
 

@@ -46,6 +46,31 @@ pub fn file_name(path: &std::path::Path) -> bool {
     path.file_name().is_some()
 }
 
+const MAX_DEPTH: usize = 4 + 4;
+
+pub fn is_deep(path: &std::path::Path) -> bool {
+    path.iter().count() > MAX_DEPTH
+}
+
+#[inline] pub fn is_rooted(path: &std::path::Path) -> bool { path.has_root() }
+
+pub fn doubler(start: u8) -> impl Fn() -> u8 {
+    move || start.wrapping_mul(2)
+}
+
+pub fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort();
+    items
+}
+
+pub fn greet(to: &mut impl Write) -> io::Result<()> {
+    to.write_all(b"hello")
+}
+
+pub fn has_percent(bytes: &[u8]) -> bool {
+    bytes.contains(&b'%')
+}
+
 pub trait Words {
     fn words(&self) -> Split<'_>;
 }

@@ -97,6 +97,20 @@ fn the_catalog_lists_and_validates_jobs_and_bad_arguments_are_refused() {
 }
 
 #[test]
+fn verify_accepts_only_a_gain_and_asks_no_model() {
+    let (project, model) = (priced(""), ScriptedServer::start([]));
+    let mut client = Client::serving(&project, &model, &[]);
+    for (cost, status) in [("200\n", "failed"), ("50\n", "succeeded")] {
+        project.write("cost.txt", cost);
+        let started = client.call("start_run", json!({ "pipeline": "verify", "task_path": "." }));
+        let run = client.wait(started["runId"].as_str().unwrap());
+        let outcome = (&run["status"], &run["accepted"]);
+        assert_eq!(outcome, (&json!(status), &json!(status == "succeeded")), "{run}");
+    }
+    assert_eq!(model.requests().len(), 0);
+}
+
+#[test]
 fn a_check_fails_on_a_regression_and_can_be_run_again() {
     let (project, model) = (priced(""), ScriptedServer::start([]));
     project.write("cost.txt", "200\n");

@@ -69,6 +69,39 @@ fn a_function_that_nothing_reaches_needs_a_review_or_a_withheld_test() {
 }
 
 #[test]
+fn a_constant_a_one_line_function_and_an_unobserved_result_are_not_taken_for_compared() {
+    let project = toolbox();
+    project
+        .write("tests/holdout.rs", "#[test]\nfn holds() { assert_eq!(demo::first(&[1]), 1); }\n");
+    project.write("step.toml", "final_only_files = ['tests/holdout.rs']").commit();
+    let edits =
+        [("4 + 4", "9"), ("path.has_root()", "false"), ("wrapping_mul(2)", "wrapping_mul(3)")];
+    let outcome = verify(&project, &edits).exits(100);
+    outcome.says("reaches `MAX_DEPTH`").says("`is_rooted`").says("`doubler`");
+}
+
+#[test]
+fn a_loss_on_another_input_is_measured_and_shown_beside_the_gain() {
+    let project = toolbox();
+    let plodding = "bytes.iter().filter(|byte| std::hint::black_box(**byte) == b'%').count() > 0";
+    let outcome = verify(&project, &[("bytes.contains(&b'%')", plodding)]).exits(0);
+    let outcome =
+        outcome.says("slower on another input").says("`has_percent` on a generated input");
+    let slower = &outcome.result()["behaviour"]["slower_inputs"][0];
+    assert!(slower["interval"][0].as_f64() > Some(0.25), "{slower}");
+    assert!(outcome.artifact("report.md").contains("demo::has_percent("));
+}
+
+#[test]
+fn a_benchmark_that_returns_random_values_shows_no_difference() {
+    let project = toolbox();
+    let random = "(demo::sum(test::black_box(&values)), std::process::id())";
+    let bench = super::BENCH.replace("demo::sum(test::black_box(&values))", random);
+    project.write("benches/sum.rs", bench).commit();
+    verify(&project, &[]).exits(0);
+}
+
+#[test]
 fn an_answer_kept_for_the_benchmarks_own_input_does_not_count_as_compared() {
     let project = Project::demo();
     let shortcut = library(4).replacen(

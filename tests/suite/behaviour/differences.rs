@@ -7,7 +7,7 @@ use crate::provider::scripted::{ScriptedServer, Turn};
 use crate::support::Project;
 
 /// Whether plain cargo passes `test` with the library as it is on disk.
-fn passes(project: &Project, test: &str) -> bool {
+pub fn passes(project: &Project, test: &str) -> bool {
     project.write("tests/counterexample.rs", test);
     let mut cargo =
         project.prepare(Command::new(env!("CARGO")), &["test", "--test", "counterexample"]);
@@ -47,6 +47,8 @@ fn a_wrong_function_is_caught_whatever_it_takes() {
             "all.resize(1 << 17, 0); let read = from.read(&mut all)?; all.truncate(read);",
         ),
         ("counts.into_keys()", "counts.into_keys().take(3)"),
+        ("items.sort();", "items.sort_unstable();"),
+        ("to.write_all(b\"hello\")", "to.write(b\"hello\").map(drop)"),
     ]);
 }
 
@@ -76,6 +78,16 @@ fn a_hang_a_blow_up_and_a_changed_api_are_differences() {
         let result = verify(&project, &[edit]).exits(100).says(words).result();
         assert_eq!(result["behaviour"]["verdict"], "differs");
     }
+}
+
+#[test]
+fn a_benchmarks_own_value_shows_a_fault_past_the_size_of_generated_inputs() {
+    let project = toolbox();
+    project.write("benches/sum.rs", super::BENCH.replace("0..1000", "0..400_000")).commit();
+    let truncated = [("values.iter().fold", "values.iter().take(3 << 17).fold")];
+    let outcome = verify(&project, &truncated).exits(100);
+    let result = outcome.says("in the benchmark `sum`, the old code gives 79999800000").result();
+    assert_eq!(result["behaviour"]["verdict"], "differs");
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! The comparison of old and new behaviour, through `verify` and `optimize`.
 
 mod accepted;
+mod added_tests;
 mod differences;
+mod written;
 
 use crate::support::{MANIFEST, Outcome, Project};
 

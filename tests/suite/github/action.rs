@@ -96,6 +96,16 @@ impl Hosted {
 }
 
 #[test]
+fn verify_passes_only_a_pull_request_that_is_faster() {
+    for (steps, exit_code, accepted) in [(50, 0, "true"), (99, 100, "false")] {
+        let hosted = Hosted::new();
+        hosted.push("work.sh", &work(steps));
+        let job = hosted.gate(&[("command", "verify")]);
+        assert_eq!((job.exit_code, &*job.outputs["accepted"]), (exit_code, accepted), "{job:#?}");
+    }
+}
+
+#[test]
 fn two_runs_of_the_gate_leave_one_comment() {
     let hosted = Hosted::new();
     hosted.push("work.sh", &work(150));
