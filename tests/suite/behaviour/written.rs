@@ -34,7 +34,8 @@ fn a_probe_counts_once_it_builds_agrees_with_itself_and_reaches_the_code() {
         submit(unsteady),
         submit(PROBE),
     ]);
-    let outcome = verify(&toolbox(), RIGHT, &model).exits(0).says("a model wrote 1 probe");
+    let project = toolbox();
+    let outcome = verify(&project, RIGHT, &model).exits(0).says("a model wrote 1 probe");
     assert_eq!(outcome.result()["usage"]["model_turns"], 5);
     let requests = model.requests();
     for (request, words) in requests[1..].iter().zip(["`missing`", "not plain data", "no input"]) {
