@@ -75,7 +75,8 @@ impl Pair<'_> {
     }
 
     /// Runs each input several times on each side, in a process of its own. The baseline goes before
-    /// and after, so that a clock or an address has had the chance to change.
+    /// and after, so that a clock or an address has had the chance to change. The second time it runs
+    /// in the candidate's place, since a library may look at the files around it.
     fn examine(
         &self,
         inputs: &[Input],
@@ -83,10 +84,11 @@ impl Pair<'_> {
         allowance: Allowance,
     ) -> Result<Vec<Finding>, Fault> {
         let encoded = Vec::from_iter(inputs.iter().map(|input| input.encode(self.api)));
-        let run = |probe: &Probe, allowance, time| {
+        let run = |probe: &Probe, place, allowance, time| {
             let batch = encoded.iter().cycle().take(runs * inputs.len());
             let batch = Vec::from_iter(batch.map(|bytes| (&bytes[..], Credit::Never)));
-            probe.run(
+            probe.run_in(
+                place,
                 Options { transcribes: true, isolates: true, times: false, allowance, time },
                 &mut [],
                 &batch,
@@ -95,9 +97,10 @@ impl Pair<'_> {
         // A transcript takes longer than a digest.
         let generous =
             Allowance { cpu: CANDIDATE.cpu / 2, memory_bytes: 4 * BASELINE.memory_bytes };
-        let before = run(self.probes.baseline, generous, BATCH_TIME)?;
-        let new = run(self.probes.candidate, allowance, BATCH_TIME.min(2 * allowance.cpu))?;
-        let after = run(self.probes.baseline, generous, BATCH_TIME)?;
+        let Sides { baseline, candidate } = self.probes;
+        let before = run(baseline, baseline, generous, BATCH_TIME)?;
+        let new = run(candidate, candidate, allowance, BATCH_TIME.min(2 * allowance.cpu))?;
+        let after = run(baseline, candidate, generous, BATCH_TIME)?;
         let finding = |at: usize| {
             let own = |all: &[Outcome]| {
                 Vec::from_iter(all.iter().skip(at).step_by(inputs.len()).cloned())

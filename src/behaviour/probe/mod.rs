@@ -80,8 +80,21 @@ impl Probe {
         counters: &mut [Counter],
         inputs: &[(&[u8], Credit)],
     ) -> Result<Vec<Outcome>, Fault> {
-        let step = self.step("run", &batch::write(options, counters, inputs))?;
-        let stdout = self.finish(&Step { timeout: options.time + GRACE, ..step })?;
+        self.run_in(self, options, counters, inputs)
+    }
+
+    /// Likewise, among the files that `place` has around it.
+    pub fn run_in(
+        &self,
+        place: &Self,
+        options: Options,
+        counters: &mut [Counter],
+        inputs: &[(&[u8], Credit)],
+    ) -> Result<Vec<Outcome>, Fault> {
+        let mut step = place.step("run", &batch::write(options, counters, inputs))?;
+        step.argv[0] = self.executable.clone().into();
+        step.read.push(self.executable.clone());
+        let stdout = place.finish(&Step { timeout: options.time + GRACE, ..step })?;
         batch::read(&stdout, counters).filter(|outcomes| outcomes.len() <= inputs.len()).ok_or_else(
             || Fault::Project("its probe printed something else than results".to_owned()),
         )

@@ -67,6 +67,10 @@ pub fn greet(to: &mut impl Write) -> io::Result<()> {
     to.write_all(b"hello")
 }
 
+pub fn place() -> String {
+    format!("{:?}", std::env::current_dir())
+}
+
 pub fn has_percent(bytes: &[u8]) -> bool {
     bytes.contains(&b'%')
 }
