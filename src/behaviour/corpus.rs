@@ -7,7 +7,7 @@ use super::probe::Outcome;
 
 /// The least that an input costs, with making and sending it.
 const FLOOR_SECONDS: f64 = 2e-5;
-/// How much more an input is worth if it reaches changed code.
+/// How much more an input is worth if it reaches changed code, and again if it does something new there.
 const TOUCH_WEIGHT: f64 = 12.0;
 /// The share of a call's time that may go to inputs on which the baseline hangs or blows up.
 const BEARABLE_LOSS: f64 = 0.25;
@@ -71,7 +71,8 @@ impl Corpus {
         let is_new = both().any(|it| it.is_new);
         if is_new {
             let comparisons = both().flat_map(|it| it.comparisons.iter().copied()).collect();
-            let weight = if has_touched { TOUCH_WEIGHT } else { 1.0 } / seconds.powf(0.75);
+            let steps = i32::from(has_touched) + i32::from(both().any(|it| it.is_new_in_change));
+            let weight = TOUCH_WEIGHT.powi(steps) / seconds.powf(0.75);
             self.entries.push(Entry { input: input.clone(), comparisons, has_touched, weight });
         }
         is_new && has_touched

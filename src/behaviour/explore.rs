@@ -1,6 +1,7 @@
 //! Gives both sides the same inputs, a batch at a time, until they differ or the time is up.
 
 use std::collections::BTreeSet;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use super::corpus::{Corpus, Start};
@@ -15,6 +16,8 @@ const BATCH_TIME: Duration = Duration::from_millis(80);
 const BATCH_SIZES: (usize, usize) = (64, 4096);
 /// So many batches run, however busy the machine is.
 const FEWEST_BATCHES: usize = 12;
+/// On a busy machine it takes up to this many times as long.
+const MOST_DELAY: u32 = 3;
 const SUSPECTS_PER_BATCH: usize = 6;
 /// The inputs before a suspect whose traces in a static may be its cause.
 const PREDECESSORS: usize = 8;
@@ -30,6 +33,20 @@ pub struct Effort {
     /// For inputs on which the candidate is slower.
     pub slower_time: Duration,
     pub is_final: bool,
+}
+
+/// Inputs, and the baseline's outcomes for as many as there was time for.
+struct Batch {
+    inputs: Vec<Input>,
+    encoded: Vec<Vec<u8>>,
+    old: Vec<Outcome>,
+}
+
+impl Batch {
+    /// The positions of those that the baseline finished.
+    fn whole(&self) -> impl Iterator<Item = usize> {
+        (0..self.old.len()).filter(|at| self.old[*at].is_whole())
+    }
 }
 
 pub struct Exploration<'a> {
@@ -78,21 +95,61 @@ impl<'a> Exploration<'a> {
         if let Some(found) = self.look_closely(known)? {
             return Ok(Some(found));
         }
-        let (started, mut random, mut size) =
-            (Instant::now(), fastrand::Rng::new(), 4 * BATCH_SIZES.0);
+        let (probes, started) = (self.pair.probes, Instant::now());
+        let cpu_time = || probes.baseline.cpu_time() + probes.candidate.cpu_time();
+        let (cpu_before, mut random) = (cpu_time(), fastrand::Rng::new());
+        let mut begun = self.begin(self.draw(4 * BATCH_SIZES.0, &mut random))?;
         for batch in 0.. {
-            let is_over = started.elapsed() > effort.time || self.idle_inputs > effort.idle_inputs;
+            // A busy machine must not make for a weaker comparison.
+            let has_worked = cpu_time() - cpu_before > effort.time / 2
+                || started.elapsed() > MOST_DELAY * effort.time;
+            let is_over = (started.elapsed() > effort.time && has_worked)
+                || self.idle_inputs > effort.idle_inputs;
             if is_over && batch >= FEWEST_BATCHES {
                 break;
             }
-            let inputs = self.draw(size, &mut random);
-            let (finished, suspects) = self.try_batch(&inputs)?;
+            let (next, new) = self.run_beside_next(&begun, &mut random)?;
+            let suspects = self.learn_from(std::mem::replace(&mut begun, next), &new);
             if let Some(found) = self.look_closely(&suspects)? {
                 return Ok(Some(found));
             }
-            size = (finished * 3 / 2).clamp(BATCH_SIZES.0, BATCH_SIZES.1);
         }
         Ok(None)
+    }
+
+    /// Runs `inputs` on the baseline.
+    fn begin(&mut self, inputs: Vec<Input>) -> Result<Batch, Fault> {
+        let encoded = Vec::from_iter(inputs.iter().map(|input| input.encode(self.pair.api)));
+        let batch = Vec::from_iter(encoded.iter().map(|bytes| (&bytes[..], Credit::Never)));
+        let options = self.pair.options(BASELINE, BATCH_TIME);
+        let old = self.pair.probes.baseline.run(options, &mut self.counters.baseline, &batch)?;
+        Ok(Batch { inputs, encoded, old })
+    }
+
+    /// Runs `begun` on the candidate, while the next batch is drawn and begun.
+    fn run_beside_next(
+        &mut self,
+        begun: &Batch,
+        random: &mut fastrand::Rng,
+    ) -> Result<(Batch, Vec<Outcome>), Fault> {
+        let (pair, Batch { inputs, encoded, old }) = (self.pair, begun);
+        let credit = |at: usize| match old[at].ending {
+            _ if self.is_quoted(&inputs[at]) => Credit::Never,
+            Ending::Returned if pair.tolerance > 0.0 => Credit::Always,
+            Ending::Returned => Credit::IfItGives(old[at].unordered_digest),
+            _ => Credit::Never,
+        };
+        let batch = Vec::from_iter(begun.whole().map(|at| (&encoded[at][..], credit(at))));
+        let mut counters = std::mem::take(&mut self.counters.candidate);
+        let options = pair.options(CANDIDATE, 2 * BATCH_TIME);
+        let size = (old.len() * 3 / 2).clamp(BATCH_SIZES.0, BATCH_SIZES.1);
+        let (next, new) = thread::scope(|scope| {
+            let running = scope.spawn(|| pair.probes.candidate.run(options, &mut counters, &batch));
+            let next = self.begin(self.draw(size, random));
+            (next, running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        self.counters.candidate = counters;
+        Ok((next?, new?))
     }
 
     fn draw(&self, count: usize, random: &mut fastrand::Rng) -> Vec<Input> {
@@ -135,34 +192,14 @@ impl<'a> Exploration<'a> {
         })
     }
 
-    /// Gives how many of `inputs` ran, and the most telling of those on which the sides disagreed.
-    fn try_batch(&mut self, inputs: &[Input]) -> Result<(usize, Vec<Input>), Fault> {
-        let Pair { api, probes, tolerance } = *self.pair;
-        let encoded = Vec::from_iter(inputs.iter().map(|input| input.encode(api)));
-        let batch = Vec::from_iter(encoded.iter().map(|bytes| (&bytes[..], Credit::Never)));
-        let old = probes.baseline.run(
-            self.pair.options(BASELINE, BATCH_TIME),
-            &mut self.counters.baseline,
-            &batch,
-        )?;
-
-        let (whole, cut_short): (Vec<_>, Vec<_>) =
-            (0..old.len()).partition(|at| old[*at].is_whole());
-        let credit = |at: usize| match old[at].ending {
-            _ if self.is_quoted(&inputs[at]) => Credit::Never,
-            Ending::Returned if tolerance > 0.0 => Credit::Always,
-            Ending::Returned => Credit::IfItGives(old[at].unordered_digest),
-            _ => Credit::Never,
-        };
-        let batch = Vec::from_iter(whole.iter().map(|at| (&encoded[*at][..], credit(*at))));
-        let options = self.pair.options(CANDIDATE, 2 * BATCH_TIME);
-        let new = probes.candidate.run(options, &mut self.counters.candidate, &batch)?;
-
-        for at in cut_short {
-            self.corpus.learn(&inputs[at], &old[at], None);
+    /// Gives the most telling of the inputs on which the sides disagreed.
+    fn learn_from(&mut self, batch: Batch, new: &[Outcome]) -> Vec<Input> {
+        let Batch { inputs, encoded, old } = &batch;
+        for (input, old) in inputs.iter().zip(old).filter(|(_, old)| !old.is_whole()) {
+            self.corpus.learn(input, old, None);
         }
         let mut suspects = Vec::new();
-        for (&at, new) in whole.iter().zip(&new) {
+        for (at, new) in batch.whole().zip(new) {
             self.learn(&inputs[at], &old[at], new);
             if self.pair.is_suspect(&old[at], new) {
                 suspects.push(at);
@@ -180,7 +217,7 @@ impl<'a> Exploration<'a> {
             )
         });
         let alone = suspects.iter().take(SUSPECTS_PER_BATCH).map(|at| inputs[*at].clone());
-        Ok((new.len(), alone.chain(with_history).collect()))
+        alone.chain(with_history).collect()
     }
 
     fn learn(&mut self, input: &Input, old: &Outcome, new: &Outcome) {

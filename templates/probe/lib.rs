@@ -251,15 +251,17 @@ impl Batch {
         let is_compared = has_returned
             && !run.has_overlooked
             && (expected == 1 || (expected != 0 && expected == run.digest.unordered | 2));
-        let (counts, mut is_new, mut has_touched) = (feedback::counters(), false, false);
+        let (counts, mut novelty, mut has_touched) = (feedback::counters(), 0, false);
         for counter in self.counters.iter_mut().filter(|counter| counts[counter.index] != 0) {
             let count = counts[counter.index];
-            is_new |= counter.buckets & feedback::bucket(count) == 0;
+            if counter.buckets & feedback::bucket(count) == 0 {
+                novelty = novelty.max(1 + u8::from(counter.is_in_changed_code));
+            }
             has_touched |= counter.is_in_changed_code;
             counter.buckets |= feedback::bucket(count);
             counter.total += if is_compared { count } else { 0 };
         }
-        for (constant, operand) in feedback::comparisons().filter(|_| is_new) {
+        for (constant, operand) in feedback::comparisons().filter(|_| novelty > 0) {
             self.output.line(format_args!("compared {} {}", constant, operand));
         }
         self.output.line(format_args!(
@@ -269,7 +271,7 @@ impl Batch {
             run.digest.unordered | 2,
             nanos,
             u8::from(has_touched),
-            u8::from(is_new),
+            novelty,
         ));
     }
 }

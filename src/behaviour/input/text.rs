@@ -13,7 +13,7 @@ const ALPHABETS: &[&str] = &[
     "09afAFgGx",
     "@[`{/:",
     " \t\n\r",
-    " \u{b}\u{c}\u{1c}\u{85}\u{a0}\u{2003}\u{2028}\u{3000}\u{feff}",
+    " \u{b}\u{c}\u{1c}\u{85}\u{a0}\u{2002}\u{2003}\u{2028}\u{3000}\u{feff}",
     "\0\u{1}\u{1f}\u{7f}\u{80}\u{ff}\u{100}",
     "\"'\\",
     "%+&=?#/.:",
@@ -22,6 +22,8 @@ const ALPHABETS: &[&str] = &[
     "абАБš\u{161}\u{261}",
     "ΣσςΟοΔ",
     "ßẞİıIiǅﬁ\u{212a}ſ",
+    // The other case of each takes more bytes, or more characters.
+    "ΐŉǰȺⱥﬃᾷ",
     "²½٣Ⅳ１",
     "日本語한\u{1100}\u{1161}",
     "😀😁\u{200d}\u{fe0f}🇩🇪𐐀",
@@ -76,7 +78,12 @@ impl Generator<'_> {
     }
 
     fn fresh_text(&mut self) -> String {
-        let (alphabet, length) = (self.alphabet(), self.length());
+        let (mut alphabet, length) = (self.alphabet(), self.length());
+        // A worst case is often one character, over and over.
+        if self.random.u8(..6) == 0 {
+            self.random.shuffle(&mut alphabet);
+            alphabet.truncate(self.random.usize(1..=2));
+        }
         (0..length).map(|_| alphabet[self.random.usize(..alphabet.len())]).collect()
     }
 
@@ -130,7 +137,8 @@ impl Generator<'_> {
         let mut characters = Vec::from_iter(text.chars());
         let at = self.random.usize(..=characters.len());
         let run = characters[at..].iter().take_while(|it| it.is_ascii_digit()).count();
-        match (self.random.u8(..8), characters.get(at).copied()) {
+        match (self.random.u8(..9), characters.get(at).copied()) {
+            (8, Some(old)) => self.disguise(&mut characters, old),
             (0, Some(old)) => {
                 let next = u32::from(old) ^ self.random.choice([1, 2, 32, 64, 256]).unwrap_or(1);
                 characters[at] = char::from_u32(next).unwrap_or(old);
@@ -139,6 +147,23 @@ impl Generator<'_> {
             _ => self.edit_sequence(&mut characters, |it| it.piece().chars().collect()),
         }
         characters.into_iter().collect()
+    }
+
+    /// Replaces some characters of the class of `like` by others of that class, which a path for ASCII mistakes.
+    fn disguise(&mut self, characters: &mut [char], like: char) {
+        let classes =
+            [char::is_whitespace, char::is_numeric, char::is_uppercase, char::is_lowercase];
+        let is_in =
+            classes.into_iter().find(|is_in| is_in(like)).unwrap_or(|it| !it.is_alphanumeric());
+        let members = |text: &&str| Vec::from_iter(text.chars().filter(|it| is_in(*it)));
+        let families = Vec::from_iter(ALPHABETS.iter().map(members).filter(|it| it.len() > 1));
+        let Some(family) = self.random.choice(families) else { return };
+        let (is_only_like, rarity) = (self.random.bool(), self.random.u8(1..=6));
+        for character in characters.iter_mut().filter(|it| is_in(**it)) {
+            if (*character == like || !is_only_like) && self.random.u8(..rarity) == 0 {
+                *character = family[self.random.usize(..family.len())];
+            }
+        }
     }
 
     pub(super) fn edited_bytes(&mut self, bytes: &[u8]) -> Vec<u8> {

@@ -72,6 +72,8 @@ pub struct Outcome {
     pub has_touched_change: bool,
     /// It took a counter to a new order of magnitude.
     pub is_new: bool,
+    /// That counter is in changed code.
+    pub is_new_in_change: bool,
     /// Constants that it compared something with, and that something. Only a new one has them.
     pub comparisons: Vec<(u64, u64)>,
     pub transcript: Vec<Observation>,
@@ -148,7 +150,8 @@ pub fn read(stdout: &str, counters: &mut [Counter]) -> Option<Vec<Outcome>> {
                 unordered_digest: number(3)?,
                 seconds: number(4)? as f64 / 1e9,
                 has_touched_change: number(5)? == 1,
-                is_new: number(6)? == 1,
+                is_new: number(6)? >= 1,
+                is_new_in_change: number(6)? == 2,
                 comparisons: std::mem::take(&mut comparisons),
                 transcript: std::mem::take(&mut transcript),
             }),

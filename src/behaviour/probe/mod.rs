@@ -5,12 +5,13 @@ mod build;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use fs_err as fs;
 use llvm_profparser::CoverageMapping;
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 pub use self::batch::{Allowance, Counter, Credit, Ending, Observation, Options, Outcome};
 pub use self::build::{Errors, Instrumented};
@@ -27,6 +28,7 @@ pub struct Probe {
     /// Holds the executable and its batches. The library's code cannot write here.
     folder: TempDir,
     functions: Vec<Function>,
+    cpu_micros: AtomicU64,
 }
 
 /// One instance of a function of the project.
@@ -52,7 +54,8 @@ impl Probe {
             Err(errors) => return Ok(Err(errors)),
         };
         let checkout = checkout.with_flavour(Flavour::Probing);
-        let probe = Self { checkout, executable, folder, functions: Vec::new() };
+        let probe =
+            Self { checkout, executable, folder, functions: Vec::new(), cpu_micros: 0.into() };
         let functions =
             probe.with_profile("number", &[], |profile| probe.read_functions(profile))?;
         Ok(Ok(Self { functions, ..probe }))
@@ -73,6 +76,11 @@ impl Probe {
         counters
     }
 
+    /// Of all its runs so far.
+    pub fn cpu_time(&self) -> Duration {
+        Duration::from_micros(self.cpu_micros.load(Relaxed))
+    }
+
     /// The outcomes of as many of `inputs` as there was time for.
     pub fn run(
         &self,
@@ -91,7 +99,7 @@ impl Probe {
         counters: &mut [Counter],
         inputs: &[(&[u8], Credit)],
     ) -> Result<Vec<Outcome>, Fault> {
-        let mut step = place.step("run", &batch::write(options, counters, inputs))?;
+        let (mut step, _file) = place.step("run", &batch::write(options, counters, inputs))?;
         step.argv[0] = self.executable.clone().into();
         step.read.push(self.executable.clone());
         let stdout = place.finish(&Step { timeout: options.time + GRACE, ..step })?;
@@ -110,20 +118,25 @@ impl Probe {
         })
     }
 
-    fn step(&self, mode: &str, batch: &[u8]) -> Result<Step> {
-        let file = self.folder.path().join("batch");
+    /// Each has a file of its own, since one probe may stand for both sides.
+    fn step(&self, mode: &str, batch: &[u8]) -> Result<(Step, NamedTempFile)> {
+        let file = NamedTempFile::new_in(self.folder.path())?;
         fs::write(&file, batch)?;
-        let argv = [self.executable.clone(), mode.into(), file];
-        Ok(Step {
+        let argv = [self.executable.clone(), mode.into(), file.path().to_owned()];
+        let step = Step {
             read: vec![self.folder.path().to_owned()],
             timeout: GRACE,
             ..Step::new(argv, Access::Run)
-        })
+        };
+        Ok((step, file))
     }
 
     fn finish(&self, step: &Step) -> Result<String, Fault> {
         match self.checkout.run(step)? {
-            finished if finished.succeeded() => Ok(finished.stdout),
+            finished if finished.succeeded() => {
+                self.cpu_micros.fetch_add(finished.cpu.as_micros() as u64, Relaxed);
+                Ok(finished.stdout)
+            }
             finished => Err(Fault::Project(format!("its probe {}", finished.ending))),
         }
     }
@@ -137,10 +150,11 @@ impl Probe {
     ) -> Result<T, Fault> {
         let folder = tempfile::tempdir_in(self.folder.path().with_file_name(""))?;
         let profile = folder.path().join("counts.profraw");
+        let (step, _file) = self.step(mode, batch)?;
         self.finish(&Step {
             write: vec![folder.path().to_owned()],
             env: [("LLVM_PROFILE_FILE".to_owned(), profile.clone().into())].into(),
-            ..self.step(mode, batch)?
+            ..step
         })?;
         // Project code could have put a link there, and we read from outside the sandbox.
         if !profile.symlink_metadata().is_ok_and(|file| file.is_file()) {
