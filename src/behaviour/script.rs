@@ -112,11 +112,15 @@ impl<'a> Script<'a> {
         let call = &self.api.calls[invocation.call];
         let borrow = if call.mutates() { "&mut " } else { "&" };
         let mut arguments = Vec::from_iter(object.map(|name| format!("{borrow}{name}")));
-        let values = self.values(invocation.shapes(self.api), &invocation.arguments);
-        arguments.extend(values.into_iter().map(|value| match self.purpose {
-            Purpose::Test => value,
-            Purpose::Benchmark => format!("black_box({value})"),
-        }));
+        let given = invocation.shapes(self.api).iter().zip(&invocation.arguments);
+        for ((shape, value), twin) in given.zip(invocation.twins(self.api)) {
+            let argument = match (twin.flatten(), self.purpose) {
+                (Some(twin), _) => arguments[twin].clone(),
+                (None, Purpose::Test) => self.value(shape, value),
+                (None, Purpose::Benchmark) => format!("black_box({})", self.value(shape, value)),
+            };
+            arguments.push(argument);
+        }
         if call.template.starts_with("$0.") {
             arguments[0] =
                 arguments[0].trim_start_matches("&mut ").trim_start_matches('&').to_owned();

@@ -1,13 +1,15 @@
 //! The rules that need the syntax tree: tests, comparisons and fields.
 
-use proc_macro2::TokenStream;
+use std::mem::take;
+
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 
 use super::Use;
 use super::names::{Names, parts_of};
-use super::source::{idents, name_of};
+use super::source::{idents, is_punct, name_of};
 use crate::job::Rule;
 
 /// `names` describe the side that `file` is on, and `base` the package before the change.
@@ -45,6 +47,37 @@ fn needs_test(condition: &syn::Meta) -> bool {
 fn declares_tests(tokens: &TokenStream) -> bool {
     let text = tokens.to_string();
     text.contains("# [test]") || text.contains("# [bench]")
+}
+
+/// A macro may write a library's code beside its tests. This leaves out the bodies of its `impl` blocks
+/// and public functions, but for those in a test or a test module.
+fn without_library_code(tokens: TokenStream) -> TokenStream {
+    let (mut kept, mut is_test, mut is_library) = (Vec::<TokenTree>::new(), false, false);
+    for token in tokens {
+        match &token {
+            TokenTree::Group(attribute) if attribute.delimiter() == Delimiter::Bracket => {
+                is_test |=
+                    idents(attribute.stream()).iter().any(|it| it == "test" || it == "bench");
+            }
+            TokenTree::Group(body) if body.delimiter() == Delimiter::Brace => {
+                let (was_test, was_library) = (take(&mut is_test), take(&mut is_library));
+                if !was_test {
+                    let is_left_out = was_library && !declares_tests(&body.stream());
+                    let inner = if is_left_out { TokenStream::new() } else { body.stream() };
+                    kept.push(Group::new(Delimiter::Brace, without_library_code(inner)).into());
+                    continue;
+                }
+            }
+            TokenTree::Ident(word) => {
+                let is_public = kept.last().is_some_and(|last| last.to_string() == "pub");
+                is_library |= word == "impl" || (word == "fn" && is_public);
+            }
+            other if is_punct(Some(other), ';') => (is_test, is_library) = (false, false),
+            _ => {}
+        }
+        kept.push(token);
+    }
+    TokenStream::from_iter(kept)
 }
 
 struct Items<'a> {
@@ -124,6 +157,11 @@ impl Visit<'_> for Items<'_> {
                         .iter()
                         .for_each(|item| self.push(Rule::Tests, item, format!("code in {what}")));
                     self.modules.pop();
+                }
+                syn::Item::Macro(written) if !is_test_only(&written.attrs) => {
+                    let mut tests = written.clone();
+                    tests.mac.tokens = without_library_code(tests.mac.tokens);
+                    self.push(Rule::Tests, &tests, what);
                 }
                 _ => self.push(Rule::Tests, item, what),
             }

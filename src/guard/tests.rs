@@ -105,6 +105,7 @@ const FORBIDDEN: &[(&str, &str)] = &[
 ];
 
 const HARMLESS: &[&str] = &[
+    "macro_rules! m { () => { fn f<I: Iterator<Item = u8>>(i: I, g: fn(u8)) { if g(1) {} } } }",
     "macro_rules! m { ($t:ty) => { fn f(n: $t) -> $t { if n > 9 { 9 } else { n } } } }",
     "static T: [u32; N] = build(); const fn build() -> [u32; N] { [0; N] }",
     "struct Row<T> { a: &'static str, b: T } static T: &[Row<u8>] = &[];",
@@ -196,6 +197,19 @@ fn a_finding_points_at_the_added_use_and_follows_the_author_and_the_job() {
     assert_eq!(outcome(&[], Author::Proposer), [(Some(1), GuardAction::Blocked)]);
     assert_eq!(outcome(&[Rule::Unsafe], Author::Proposer), [(Some(1), GuardAction::Allowed)]);
     assert_eq!(outcome(&[], Author::Person), [(Some(1), GuardAction::Noted)]);
+}
+
+#[test]
+fn a_macros_library_code_may_change_and_its_tests_may_not() {
+    let before = "macro_rules! m { ($t:ty) => { impl A for $t { fn f() { one } } fn helper() { two } \
+        #[cfg(test)] mod t { impl B for $t { three } #[test] fn t() { four } } } } m!(u8);";
+    assert_eq!(rules(before, &before.replace("one", "new")), Vec::<String>::new());
+    for word in ["two", "three", "four", "u8"] {
+        assert!(
+            rules(before, &before.replace(word, "new")).contains(&"tests".to_owned()),
+            "{word}"
+        );
+    }
 }
 
 #[test]

@@ -78,25 +78,28 @@ fn head(item: &[TokenTree]) -> String {
     item.iter().take(8).map_while(|token| word(Some(token))).collect::<Vec<_>>().join(" ")
 }
 
-/// rustc counts a macro's expansion as one piece, except for the functions that it defines.
-fn hides_branches(body: TokenStream) -> bool {
-    let mut in_signature = false;
-    body.into_iter().any(|token| match token {
-        TokenTree::Ident(word) => {
-            in_signature |= word == "fn";
-            ["if", "match", "while", "else"].iter().any(|keyword| word == keyword)
+/// The words of a macro's body that stand outside the functions that it defines. rustc counts those
+/// as one piece.
+fn outside_functions(body: TokenStream) -> Vec<String> {
+    let (mut words, mut in_signature) = (Vec::new(), false);
+    let mut tokens = body.into_iter().peekable();
+    while let Some(token) = tokens.next() {
+        match token {
+            // With no name after it, `fn` starts the type of a function pointer.
+            TokenTree::Ident(word) if word == "fn" => {
+                in_signature |= group(tokens.peek(), Delimiter::Parenthesis).is_none();
+            }
+            TokenTree::Group(block) if block.delimiter() == Delimiter::Brace && in_signature => {
+                in_signature = false;
+            }
+            TokenTree::Group(inner) => words.extend(outside_functions(inner.stream())),
+            other => {
+                in_signature &= !is_punct(Some(&other), ';');
+                words.push(other.to_string());
+            }
         }
-        TokenTree::Group(block) if block.delimiter() == Delimiter::Brace && in_signature => {
-            in_signature = false;
-            false
-        }
-        TokenTree::Group(inner) => hides_branches(inner.stream()),
-        other => {
-            // `fn` also starts the type of a function pointer.
-            in_signature &= !is_punct(Some(&other), ';') && !is_punct(Some(&other), '=');
-            false
-        }
-    })
+    }
+    words
 }
 
 impl Scanner<'_> {
@@ -175,12 +178,14 @@ impl Scanner<'_> {
                         format!("a macro named `{name}`"),
                     );
                 }
-                if hides_branches(body.clone()) {
+                let uncounted = outside_functions(body.clone());
+                if uncounted.iter().any(|it| ["if", "match", "while", "else"].contains(&&**it)) {
                     let what = format!(
                         "branches in the macro `{name}!`, where coverage cannot see whether a \
                          check runs them (use a function)"
                     );
-                    self.push(Rule::BenchmarkOnly, line, format!("{name} {body}"), what);
+                    let key = format!("{name} {}", uncounted.join(" "));
+                    self.push(Rule::BenchmarkOnly, line, key, what);
                 }
                 self.scan(body, Place::Macro);
                 return Some(at + 4);

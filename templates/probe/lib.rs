@@ -15,7 +15,7 @@ use std::os::unix::io::AsRawFd;
 use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
 
-pub use run::{Call, Debugged, Maybe, Role, Run, Unseen};
+pub use run::{has_only_types, Call, Debugged, Maybe, Role, Run, Unseen};
 
 const OUTPUT_BYTES: usize = 48 << 20;
 /// An input that waits uses no CPU time. It gets this many times its limit by the clock.

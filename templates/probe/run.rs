@@ -180,10 +180,6 @@ impl Run {
         }
     }
 
-    pub fn overlook(&mut self) {
-        self.has_overlooked = true;
-    }
-
     pub fn see(&mut self, value: &dyn Debug) {
         if self.is_timed {
             return;
@@ -202,22 +198,39 @@ impl Run {
     }
 }
 
-/// A value of a dependency's type. Method lookup finds `Debugged` if it has `Debug`, and else `Unseen`.
+/// Whether each type in `name`, which is from `type_name`, is a primitive or a standard one among `known`.
+pub fn has_only_types(name: &str, known: &str) -> bool {
+    let is_known = |path: &str| match path.rsplit_once("::") {
+        Some((module, last)) => {
+            ["core::", "alloc::", "std::"].iter().any(|it| module.starts_with(it))
+                && known.split(' ').any(|it| it == last)
+        }
+        None => !["fn", "dyn"].contains(&path),
+    };
+    let mut paths = name.split(|it: char| !it.is_alphanumeric() && it != ':' && it != '_');
+    !name.contains('*') && paths.all(is_known)
+}
+
+/// A value of a type that we know little of. Method lookup finds `Debugged` if it has `Debug`, and else `Unseen`.
 pub struct Maybe<'a, T: ?Sized>(pub &'a T);
 
 pub trait Debugged {
-    fn debug(&self, run: &mut Run);
+    fn debug_if(&self, run: &mut Run, is_wanted: fn(&str) -> bool);
 }
 
 impl<T: Debug + ?Sized> Debugged for Maybe<'_, T> {
-    fn debug(&self, run: &mut Run) {
-        run.see(&self.0);
+    fn debug_if(&self, run: &mut Run, is_wanted: fn(&str) -> bool) {
+        if is_wanted(std::any::type_name::<T>()) {
+            run.see(&self.0);
+        } else {
+            run.has_overlooked = true;
+        }
     }
 }
 
 pub trait Unseen {
-    fn debug(&self, run: &mut Run) {
-        run.overlook();
+    fn debug_if(&self, run: &mut Run, _: fn(&str) -> bool) {
+        run.has_overlooked = true;
     }
 }
 

@@ -78,6 +78,12 @@ impl Call {
         if let Shape::Object(ty) = &**inner { Some(ty) } else { None }
     }
 
+    /// An earlier parameter that can be given the very same reference as the one `at`.
+    pub fn twin_of(&self, at: usize) -> Option<usize> {
+        let shape = Some(&self.parameters[at]).filter(|shape| shape.is_shared())?;
+        self.parameters[..at].iter().position(|earlier| earlier == shape)
+    }
+
     /// Whether it may change the object that it borrows.
     pub fn mutates(&self) -> bool {
         matches!(self.parameters.first(), Some(Shape::Borrowed { is_mut: true, .. }))

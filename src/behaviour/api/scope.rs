@@ -328,7 +328,17 @@ impl<'a> Scope<'a> {
                 },
                 "convert::Into" | "convert::TryInto" => first(),
                 "string::ToString" => Ty::string(),
-                "iter::IntoIterator" => self.item_of(bound, false).in_vec(),
+                "iter::IntoIterator" => {
+                    let item = self.item_of(bound, false);
+                    return Some(vec![item.clone().in_vec(), support::iterator_of(item)]);
+                }
+                "iter::Iterator"
+                    if !names.iter().any(|it| it.starts_with("iter::") && it != name) =>
+                {
+                    let item = self.item_of(bound, false);
+                    let exact = Ty::standard("vec::IntoIter", [item.clone()]);
+                    return Some(vec![exact, support::iterator_of(item)]);
+                }
                 "iter::Iterator" | "iter::DoubleEndedIterator" | "iter::ExactSizeIterator" => {
                     Ty::standard("vec::IntoIter", [self.item_of(bound, false)])
                 }
@@ -408,7 +418,7 @@ impl<'a> Scope<'a> {
         match (ty, ty.as_standard()) {
             (Ty::Items(item), _) => Some(Ty::clone(item)),
             (_, Some(("Box", [inner]))) => self.iterated(inner),
-            (_, Some(("IntoIter" | "Drain", [item]))) => Some(item.clone()),
+            (_, Some(("IntoIter" | "Drain" | support::ITERATOR, [item]))) => Some(item.clone()),
             (_, Some(("Iter" | "IterMut", [item]))) => Some(item.clone().borrowed()),
             (_, Some(("Chars", []))) => Some(Ty::primitive("char")),
             _ => {

@@ -1,6 +1,6 @@
 //! How a value of a type is built from parts that can be generated.
 
-use super::support::{READER, TIED, WRITER};
+use super::support::{ITERATOR, READER, TIED, WRITER};
 use super::ty::{Ty, tuple};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -176,6 +176,10 @@ impl Shape {
                 form(format!("{path}::Excluded($0)"), arguments),
             ]),
             (TIED, []) => made(format!("{TIED}($0, $1)"), &[Ty::primitive("i32"), flag()]),
+            (ITERATOR, [item]) => made(
+                format!("({ITERATOR} {{ items: $0.into_iter(), pause: $1 }})"),
+                &[item.clone().in_vec(), chunk()],
+            ),
             (READER, []) => made(
                 format!("({READER} {{ bytes: $0, chunk: $1, fails: $2 }})"),
                 &[Ty::bytes().borrowed(), chunk(), flag()],
@@ -201,6 +205,11 @@ impl Shape {
             }
             _ => None,
         }
+    }
+
+    /// Whether one value can be passed twice.
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Self::Text | Self::Bytes | Self::Borrowed { is_mut: false, .. })
     }
 
     /// How many calls deep the simplest value is, given that of each type's objects. `None` if there is none.

@@ -4,7 +4,7 @@
 use super::Call;
 use super::shape::{Shape, fill};
 use super::ty::Ty;
-use super::views::Views;
+use super::views::{Views, plainness_test};
 
 /// A generic type can name ever larger instances of itself.
 const MAX_OBSERVED_TYPES: usize = 400;
@@ -63,7 +63,8 @@ pub fn lines(calls: &[Call], first: usize, mut views: Views) -> Vec<Line> {
 
 pub fn main(calls: usize) -> String {
     let table = Vec::from_iter((0..calls).map(|index| format!("call{index}"))).join(", ");
-    format!("use step_engineer_probe::*;\nfn main() {{ serve(&[{table}]) }}\n")
+    let plainness = plainness_test();
+    format!("use step_engineer_probe::*;\n{plainness}fn main() {{ serve(&[{table}]) }}\n")
 }
 
 fn body(call: &Call, views: &mut Views) -> String {
@@ -75,6 +76,9 @@ fn body(call: &Call, views: &mut Views) -> String {
             value = format!(
                 "match role {{ Role::Use(it) => unsafe {{ {borrow}it.cast::<{ty}>() }}, _ => {value} }}"
             );
+        }
+        if let Some(twin) = call.twin_of(at) {
+            value = format!("if run.number() == 1 {{ a{twin} }} else {{ {value} }}");
         }
         body += &format!("let a{at} = {value}; ");
     }

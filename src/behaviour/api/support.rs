@@ -10,12 +10,14 @@ pub struct Support {
 }
 
 pub const TIED: &str = "Tied";
+pub const ITERATOR: &str = "LooseIterator";
 pub const READER: &str = "ShortReader";
 pub const WRITER: &str = "ShortWriter";
 
 pub fn types() -> Vec<Support> {
     [
         (TIED, include_str!("../../../templates/probe/support/tied.rs")),
+        (ITERATOR, include_str!("../../../templates/probe/support/iterator.rs")),
         (READER, include_str!("../../../templates/probe/support/reader.rs")),
         (WRITER, include_str!("../../../templates/probe/support/writer.rs")),
     ]
@@ -25,4 +27,8 @@ pub fn types() -> Vec<Support> {
 
 pub fn ty(name: &str) -> Ty {
     Ty::Standard { path: name.to_owned(), arguments: Vec::new() }
+}
+
+pub fn iterator_of(item: Ty) -> Ty {
+    Ty::Standard { path: ITERATOR.to_owned(), arguments: vec![item] }
 }

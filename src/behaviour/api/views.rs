@@ -29,8 +29,13 @@ const PLAIN: &str = "String Vec VecDeque LinkedList BTreeSet BTreeMap Option Res
     SocketAddr Path PathBuf OsStr OsString CStr CString Cursor Infallible ParseIntError \
     ParseFloatError TryFromIntError TryFromSliceError Utf8Error FromUtf8Error ErrorKind \
     Tied ShortWriter";
-/// Stands where a value cannot be observed.
-const OVERLOOK: &str = "run.overlook();";
+/// Stands where we do not know a value's type. The probe looks at it only if it turns out plain.
+const GUESS: &str = "(&Maybe(value)).debug_if(run, is_plain);";
+
+/// The probe's own version of [`is_plain`], which goes by the name of a type.
+pub fn plainness_test() -> String {
+    format!("fn is_plain(name: &str) -> bool {{ has_only_types(name, {PLAIN:?}) }}\n")
+}
 
 /// Whether that is the last part of the path of such a type.
 pub fn is_plain_name(name: &str) -> bool {
@@ -127,14 +132,14 @@ impl Views<'_> {
             (Ty::Displayed, _) | (_, Some(("Error", []))) => {
                 self.view("$0.to_string()", &Ty::string())
             }
-            (Ty::Foreign, _) => "(&Maybe(value)).debug(run);".to_owned(),
+            (Ty::Foreign, _) => "(&Maybe(value)).debug_if(run, |_| true);".to_owned(),
             (Ty::Own { .. }, _) if ty.has_name() => {
                 let known = self.types.iter().position(|known| known == ty);
                 self.types.extend(known.is_none().then(|| ty.clone()));
                 format!("see{}(run, value);", known.unwrap_or(self.types.len() - 1))
             }
             (_, Some(("PhantomData", _))) => String::new(),
-            _ => OVERLOOK.to_owned(),
+            _ => GUESS.to_owned(),
         }
     }
 
@@ -165,7 +170,7 @@ impl Views<'_> {
                     format!("(&$0.{})", field.name)
                 };
                 // The rest of the value still shows what made it.
-                seen += &self.view(&template, &field.ty.clone().borrowed()).replace(OVERLOOK, "");
+                seen += &self.view(&template, &field.ty.clone().borrowed()).replace(GUESS, "");
             }
             if record.is_variant {
                 let test = format!("matches!(&$0, {path} {{ .. }})");
@@ -177,7 +182,7 @@ impl Views<'_> {
         let asked = self.questions(ty).into_iter().map(|(template, result)| {
             format!("run.ask(&mut |run| {{ {} }});", self.view(&template, &result))
         });
-        statements.extend(asked.filter(|statement| !statement.contains(OVERLOOK)));
+        statements.extend(asked.filter(|statement| !statement.contains(GUESS)));
         statements
     }
 

@@ -25,13 +25,26 @@ pub struct Generator<'a> {
     /// What the input has so far. Arguments that are equal, or nearly, find most faults.
     pub(super) numbers: Vec<i128>,
     pub(super) texts: Vec<Vec<u8>>,
+    /// How many of its arguments are copies of others.
+    pub(super) copies: usize,
 }
 
 impl<'a> Generator<'a> {
     pub fn new(api: &'a Api, project: &'a Words, patch: &'a Words, seed: u64) -> Self {
-        let (numbers, texts) = Default::default();
+        let (numbers, texts, copies) = Default::default();
         let (random, room) = (fastrand::Rng::with_seed(seed), MAX_ELEMENTS);
-        Self { api, project, patch, compared: &[], is_tame: false, random, room, numbers, texts }
+        Self {
+            api,
+            project,
+            patch,
+            compared: &[],
+            is_tame: false,
+            random,
+            room,
+            numbers,
+            texts,
+            copies,
+        }
     }
 
     pub fn guided(self, compared: &'a [i128], is_tame: bool) -> Self {
@@ -48,7 +61,12 @@ impl<'a> Generator<'a> {
     fn invocation(&mut self, call: usize, skipped: usize, spare: usize) -> Invocation {
         self.room = self.room.saturating_sub(ROOM_OF_CALL);
         let shapes = &self.api.calls[call].parameters[skipped..];
-        Invocation { call, arguments: shapes.iter().map(|it| self.value(it, spare)).collect() }
+        let arguments = shapes.iter().map(|it| self.value(it, spare)).collect();
+        let mut invocation = Invocation { call, arguments, shares: self.random.bool() };
+        if self.random.u8(..3) == 0 {
+            self.liken(&mut invocation);
+        }
+        invocation
     }
 
     pub(super) fn value(&mut self, shape: &Shape, spare: usize) -> Value {

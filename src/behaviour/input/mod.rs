@@ -25,6 +25,8 @@ pub struct Invocation {
     pub call: usize,
     /// For the call's last parameters. A step lacks the first, which is its object.
     pub arguments: Vec<Value>,
+    /// Whether equal references are one and the same.
+    pub shares: bool,
 }
 
 /// A value of some [`Shape`]. A borrowed one is that of what it borrows.
@@ -45,6 +47,25 @@ impl Invocation {
     pub fn shapes<'a>(&self, api: &'a Api) -> &'a [Shape] {
         let parameters = &api.calls[self.call].parameters;
         &parameters[parameters.len() - self.arguments.len()..]
+    }
+
+    /// For each argument: `None` if it has no twin, and else the twin's parameter if it is the same reference.
+    pub fn twins(&self, api: &Api) -> Vec<Option<Option<usize>>> {
+        let call = &api.calls[self.call];
+        let skipped = call.parameters.len() - self.arguments.len();
+        let is_same = |twin: usize, at: usize| {
+            let [first, second] = [twin, at].map(|at| {
+                let mut encoder = Encoder { api, bytes: Vec::new() };
+                encoder.value(&call.parameters[at], &self.arguments[at - skipped]);
+                encoder.bytes
+            });
+            first == second
+        };
+        let shared = |at| {
+            let twin = call.twin_of(at)?;
+            Some((self.shares && twin >= skipped && is_same(twin, at)).then_some(twin))
+        };
+        (skipped..call.parameters.len()).map(shared).collect()
     }
 }
 
@@ -150,7 +171,13 @@ impl Encoder<'_> {
 
     fn invocation(&mut self, invocation: &Invocation) {
         self.number(invocation.call);
-        self.values(invocation.shapes(self.api), &invocation.arguments);
+        let arguments = invocation.shapes(self.api).iter().zip(&invocation.arguments);
+        for ((shape, value), twin) in arguments.zip(invocation.twins(self.api)) {
+            twin.iter().for_each(|same| self.number(same.is_some().into()));
+            if twin.flatten().is_none() {
+                self.value(shape, value);
+            }
+        }
     }
 
     fn values(&mut self, shapes: &[Shape], values: &[Value]) {

@@ -1,10 +1,12 @@
 //! Edits an input that has reached something new.
 
-use super::{Generator, Input, Value, arguments, children, unborrowed};
+use super::{Generator, Input, Invocation, Value, arguments, children, unborrowed};
 use crate::behaviour::api::Shape;
 
 /// A constant that the code compared something with, and that something.
 type Comparison = (u64, u64);
+
+const MAX_COPIES: usize = 2;
 
 impl Generator<'_> {
     /// `comparisons` are those that `input` led to.
@@ -30,7 +32,38 @@ impl Generator<'_> {
                 self.mutate(shape, value);
             }
         }
+        if self.random.u8(..8) == 0 {
+            self.liken(&mut input.0[0]);
+        }
         input
+    }
+
+    /// Makes one argument a copy of another of its shape, often with a few edits.
+    pub(super) fn liken(&mut self, invocation: &mut Invocation) {
+        let shapes = invocation.shapes(self.api);
+        let is_alike = |(from, to): &(usize, usize)| {
+            from != to && unborrowed(&shapes[*from]) == unborrowed(&shapes[*to])
+        };
+        let pairs = (0..shapes.len()).flat_map(|from| (0..shapes.len()).map(move |to| (from, to)));
+        let pair = self.random.choice(Vec::from_iter(pairs.filter(is_alike)));
+        // A copy within a copy would double the input at each level.
+        let Some((from, to)) = pair.filter(|_| self.copies < MAX_COPIES) else { return };
+        self.copies += 1;
+        let mut copy = invocation.arguments[from].clone();
+        match (self.random.u8(..4), unborrowed(&shapes[to]), &mut copy) {
+            // Code that trims a common start and end then meets the whole of it.
+            (0, _, Value::Text(text)) => {
+                *text = format!("{}{text}{}", self.character(), self.character())
+            }
+            (0, Shape::List { element, length: None, .. }, Value::List(items))
+                if !items.is_empty() =>
+            {
+                items.insert(0, self.value(element, 0));
+                items.push(self.value(element, 0));
+            }
+            (edits, ..) => (1..edits).for_each(|_| self.mutate(&shapes[to], &mut copy)),
+        }
+        invocation.arguments[to] = copy;
     }
 
     /// `input` with some of its texts and lists brought to `length`: either repeated, or lost in a

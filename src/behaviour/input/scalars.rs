@@ -17,7 +17,7 @@ impl Generator<'_> {
     pub(super) fn integer(&mut self, integer: &Integer) -> i128 {
         let earlier = self.random.choice(&self.numbers).copied();
         let (bits, step) = (integer.bits, self.random.i128(-1..=1));
-        let number = match self.random.u8(..20) {
+        let number = match self.random.u8(..22) {
             0..=5 => self.random.i128(0..=4),
             6..=8 => self.random.i128(0..=20),
             9 => self.random.i128(0..TAME),
@@ -32,6 +32,16 @@ impl Generator<'_> {
                 top.cast_signed().wrapping_add(step)
             }
             18 => self.random.i128(..) >> self.random.u32(128 - bits..128),
+            // Beside a square, a cube or a multiple, rounding decides the answer.
+            19 => {
+                let power = self.random.u32(2..=3);
+                let root = self.random.u128(..) >> self.random.u32(128 - bits / power..128);
+                root.wrapping_pow(power).cast_signed().wrapping_add(step)
+            }
+            20 => {
+                let factor = self.random.i128(0..) >> self.random.u32(128 - bits / 2..128);
+                earlier.unwrap_or(10).wrapping_mul(factor).wrapping_add(step)
+            }
             _ => self.random.i128(..),
         };
         let is_negated = integer.is_signed && self.random.u8(..4) == 0;

@@ -5,7 +5,7 @@ use super::*;
 use crate::behaviour::script;
 
 const PROBES: &str = "pub fn f(a: &str, b: &[u8], c: Vec<(i8, Option<char>)>, d: [f32; 3], \
-    e: Vec<u128>) -> u8 { 0 }";
+    e: &[u128], f: &[u128], g: &str) -> u8 { 0 }";
 
 fn array_lengths(api: &Api, input: &mut Input) -> Vec<(usize, usize)> {
     let mut lengths = Vec::new();

@@ -67,6 +67,24 @@ pub fn greet(to: &mut impl Write) -> io::Result<()> {
     to.write_all(b"hello")
 }
 
+pub fn are_equal(left: &[f64], right: &[f64]) -> bool {
+    left == right
+}
+
+pub fn total(values: impl IntoIterator<Item = u8>) -> usize {
+    values.into_iter().count()
+}
+
+pub trait Loud: ToOwned {
+    fn loud(&self) -> Self::Owned;
+}
+
+impl Loud for str {
+    fn loud(&self) -> Self::Owned {
+        self.replace('.', "!")
+    }
+}
+
 pub fn place() -> String {
     format!("{:?}", std::env::current_dir())
 }

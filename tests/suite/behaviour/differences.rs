@@ -47,6 +47,9 @@ fn a_wrong_function_is_caught_whatever_it_takes() {
             "all.resize(1 << 17, 0); let read = from.read(&mut all)?; all.truncate(read);",
         ),
         ("counts.into_keys()", "counts.into_keys().take(3)"),
+        ("left == right", "std::ptr::eq(left, right) || left == right"),
+        ("into_iter().count()", "into_iter().size_hint().0"),
+        ("replace('.', \"!\")", "replacen('.', \"!\", 1)"),
         ("items.sort();", "items.sort_unstable();"),
         ("to.write_all(b\"hello\")", "to.write(b\"hello\").map(drop)"),
     ]);
