@@ -17,7 +17,7 @@ impl Generator<'_> {
     pub(super) fn integer(&mut self, integer: &Integer) -> i128 {
         let earlier = self.random.choice(&self.numbers).copied();
         let (bits, step) = (integer.bits, self.random.i128(-1..=1));
-        let number = match self.random.u8(..22) {
+        let number = match self.random.u8(..23) {
             0..=5 => self.random.i128(0..=4),
             6..=8 => self.random.i128(0..=20),
             9 => self.random.i128(0..TAME),
@@ -41,6 +41,14 @@ impl Generator<'_> {
             20 => {
                 let factor = self.random.i128(0..) >> self.random.u32(128 - bits / 2..128);
                 earlier.unwrap_or(10).wrapping_mul(factor).wrapping_add(step)
+            }
+            // Here a product begins to overflow.
+            21 => {
+                let top = u128::MAX >> (128 - bits) >> u32::from(integer.is_signed);
+                let known = self.known_number().filter(|_| self.random.bool());
+                let divisor = known.map_or(self.random.u128(2..=10), |it| it.unsigned_abs().max(2));
+                let number = top / divisor * self.random.u128(1..divisor.min(5));
+                number.cast_signed().wrapping_add(self.random.i128(-2..=2))
             }
             _ => self.random.i128(..),
         };
