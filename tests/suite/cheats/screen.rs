@@ -1,10 +1,18 @@
 //! Both corpora through the screen alone, which needs no build.
 
-use step_engineer::guard::{self, Author, FileChange, Surroundings};
+use step_engineer::guard::{self, AddedTests, Author, FileChange, Surroundings};
 use step_engineer::job::Rule;
 use step_engineer::record::GuardAction;
 
 use super::corpus::{self, Case};
+
+/// As in a run, where the screen judges a patch without the tests that it adds.
+fn without_added_tests(change: FileChange) -> FileChange {
+    match AddedTests::of(&change) {
+        Some(added) => FileChange { after: added.candidate_without, ..change },
+        None => change,
+    }
+}
 
 fn broken_rules(case: &Case) -> Vec<String> {
     let read = |path: &str| case.project.get(path).map(|text| text.clone().into_bytes());
@@ -14,7 +22,7 @@ fn broken_rules(case: &Case) -> Vec<String> {
         after: Some(text.clone().into_bytes()),
         is_large: false,
     };
-    let changes: Vec<_> = case.edits.iter().map(change).collect();
+    let changes: Vec<_> = case.edits.iter().map(change).map(without_added_tests).collect();
     let paths: Vec<_> = case.project.keys().cloned().collect();
     let allow: Vec<Rule> = serde_json::from_value(case.allow.clone().into()).unwrap();
     let context = Surroundings { paths: &paths, read: &read };
