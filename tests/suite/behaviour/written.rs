@@ -36,7 +36,7 @@ fn a_probe_counts_once_it_builds_agrees_with_itself_and_reaches_the_code() {
     ]);
     let project = toolbox();
     let outcome = verify(&project, RIGHT, &model).exits(0).says("a model wrote 1 probe");
-    assert_eq!(outcome.result()["usage"]["model_turns"], 5);
+    assert_eq!(outcome.result()["model_turns"], 5);
     let requests = model.requests();
     for (request, words) in requests[1..].iter().zip(["`missing`", "not plain data", "no input"]) {
         assert!(request.feedback().contains(words), "{}", request.feedback());
@@ -72,5 +72,5 @@ fn a_search_asks_once_and_pays_from_its_own_budget() {
     });
     let project = toolbox();
     let result = project.finish(project.command(&["optimize"]).envs(model.env())).exits(0).result();
-    assert_eq!((&result["accepted"], &result["usage"]["model_turns"]), (&json!(true), &json!(3)));
+    assert_eq!((&result["accepted"], &result["model_turns"]), (&json!(true), &json!(3)));
 }
