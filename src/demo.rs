@@ -8,15 +8,18 @@ use include_dir::{Dir, include_dir};
 
 use crate::failure::Failure;
 use crate::files::remove_all;
+use crate::job::Job;
 use crate::search::Edits;
 
 /// Links to examples/. `cargo package` drops a folder that holds a Cargo.toml, so here the manifests have another name.
 static EXAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/examples");
 const SOLUTION_FOLDER: &str = "scripted-solution";
+/// The new text of a job's one editable file.
+const SOLUTION_FILE: &str = "offline_solution.txt";
 pub const DEFAULT_EXAMPLE: &str = "batch_aggregation";
 
 pub fn has_scripted_solution(folder: &Path) -> bool {
-    folder.join(SOLUTION_FOLDER).is_dir()
+    folder.join(SOLUTION_FOLDER).is_dir() || folder.join(SOLUTION_FILE).is_file()
 }
 
 /// Writes the example called `name` beneath `parent`, and gives its folder.
@@ -39,14 +42,22 @@ pub fn unpack(name: &str, parent: &Path) -> Result<PathBuf> {
 }
 
 /// The files that the example in `folder` has in place of a model.
-pub(crate) fn scripted_solution(folder: &Path) -> Result<Edits> {
+pub(crate) fn scripted_solution(folder: &Path, job: &Job) -> Result<Edits> {
     if !has_scripted_solution(folder) {
         return Err(Failure::usage(format!(
-            "{} has no {SOLUTION_FOLDER}/; to run a bundled example, name no job file",
+            "{} has neither {SOLUTION_FOLDER}/ nor {SOLUTION_FILE}; to run a bundled example, name no job file",
             folder.display()
         )));
     }
     let solution = folder.join(SOLUTION_FOLDER);
+    if !solution.is_dir() {
+        let [path] = &job.editable_files[..] else { return Err(unclear_target()) };
+        if !folder.join(path).is_file() {
+            return Err(unclear_target());
+        }
+        let path = path.trim_start_matches("./").to_owned();
+        return Ok(Edits::from([(path, fs::read(folder.join(SOLUTION_FILE))?)]));
+    }
     let files = walkdir::WalkDir::new(&solution)
         .into_iter()
         .flatten()
@@ -59,4 +70,10 @@ pub(crate) fn scripted_solution(folder: &Path) -> Result<Edits> {
             ))
         })
         .collect()
+}
+
+fn unclear_target() -> anyhow::Error {
+    Failure::usage(format!(
+        "{SOLUTION_FILE} replaces one file, so `editable_files` must name exactly one; for more, put them in {SOLUTION_FOLDER}/"
+    ))
 }

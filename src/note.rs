@@ -35,6 +35,10 @@ pub enum Note {
     UnknownPrice,
     RequestFailed(String),
     ReplyFiltered,
+    WrittenBenchmarks,
+    TradeOff(String),
+    EffortRefused,
+    InputCut { sent: u64, tokens: u64 },
     NoClippy(String),
     Resumed { run_id: String, holdout_meetings: u32 },
     FinalistNotAccepted { gain: f64, why: String },
@@ -192,11 +196,28 @@ impl fmt::Display for Note {
                 "no model is configured, so only mechanical fixes are tried; set STEP_API_KEY for a full search",
             ),
             Self::UnknownPrice => out.write_str(
-                "the model's price is unknown, so cost is neither estimated nor capped, and only the \
-                 token limit bounds it; give --input-price and --output-price",
+                "the model's price is unknown, so unless its server reports the cost, only the token \
+                 limit bounds that; give --input-price and --output-price",
             ),
             Self::RequestFailed(why) => write!(out, "the model request failed: {why}"),
             Self::ReplyFiltered => out.write_str("the provider's filter withheld a reply"),
+            Self::EffortRefused => out.write_str(
+                "the server refuses a reasoning effort beside tools, so the model may not reason",
+            ),
+            Self::InputCut { sent, tokens } => write!(
+                out,
+                "the server counted only {tokens} tokens in {sent} bytes, so it probably cut the request \
+                 short; raise its context window (for Ollama, OLLAMA_CONTEXT_LENGTH), and set STEP_CONTEXT_TOKENS"
+            ),
+            Self::TradeOff(rows) => write!(
+                out,
+                "trade-off.patch has a large gain and a small loss, so it is not accepted. It passed \
+                 the rest of final validation; apply it with `git apply` if the gain is worth that.\n{rows}"
+            ),
+            Self::WrittenBenchmarks => out.write_str(
+                "The project has no benchmark, so a model wrote some, and a second set that the search \
+                 never saw. Check that they resemble your use. `git apply benchmarks.patch` keeps them.",
+            ),
             Self::NoClippy(why) => write!(out, "clippy's fixes were not tried: {why}"),
             Self::Resumed { run_id, holdout_meetings } => write!(
                 out,

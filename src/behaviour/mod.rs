@@ -11,6 +11,7 @@ mod explore;
 mod input;
 mod judge;
 mod outline;
+mod output;
 mod pair;
 mod probe;
 mod returned;
@@ -18,10 +19,11 @@ mod script;
 mod seeds;
 mod slower;
 mod subject;
+mod variation;
 mod writer;
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -29,13 +31,15 @@ use anyhow::Result;
 
 pub use self::changed::ChangedCode;
 pub use self::explore::Effort;
+pub use self::output::Output;
 pub use self::returned::{compare_values, showing_values};
 use self::subject::Subject;
+pub use self::variation::Variation;
 pub use self::writer::{Commission, ProbeWriter, Review};
 use crate::checkout::{Checkout, Library, Setup};
 use crate::failure::Fault;
 use crate::guard::{Counts, FileChange};
-use crate::record::{Behaviour, BehaviourVerdict, ChangedFunction, Lines, Sides};
+use crate::record::{Behaviour, BehaviourVerdict, ChangedFunction, Counterexample, Lines, Sides};
 
 impl Effort {
     /// For each candidate of a search.
@@ -65,6 +69,8 @@ pub struct Question<'a> {
     /// The baseline's libraries, and the files of its tree.
     pub libraries: &'a [Library],
     pub paths: &'a [String],
+    /// Those that its libraries and binaries are compiled from.
+    pub sources: &'a BTreeSet<PathBuf>,
     pub changes: &'a [FileChange],
     pub writer: Option<&'a dyn ProbeWriter>,
 }
@@ -191,6 +197,18 @@ impl Answer {
         old_code.parts().filter(is_wanted).cloned().collect()
     }
 
+    /// With what other inputs have shown.
+    pub fn with(mut self, inputs: usize, counts: Counts, found: Option<Counterexample>) -> Self {
+        self.behaviour.inputs += inputs;
+        self.behaviour.counterexample = found;
+        self.counts.add(counts);
+        // A library that has no probe may be compared through its program.
+        if inputs > 0 && !self.code.is_nameless() && self.code.unreached(&self.counts).is_empty() {
+            self.behaviour.not_probed.clear();
+        }
+        self.concluded()
+    }
+
     fn concluded(mut self) -> Self {
         let found = &mut self.behaviour;
         (found.lines_reached, found.lines_not_reached) = self.code.lines(&self.counts);
@@ -213,8 +231,11 @@ fn changed_code(
 ) -> Result<ChangedCode> {
     let trees = question.setup.slot.trees()?;
     let sources = || {
-        let compiled = changed_libraries(question).into_iter().flat_map(|it| &it.sources);
-        let paths = compiled.map(PathBuf::as_path).chain(changes.iter().map(|it| it.path.as_ref()));
+        let paths = question
+            .sources
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(changes.iter().map(|it| it.path.as_ref()));
         let read = |path: &Path| {
             Some((path.to_str()?.to_owned(), trees.read(side.tree, path).ok().flatten()?))
         };

@@ -58,6 +58,20 @@ impl Census {
         changes
     }
 
+    /// The regular files among the changes, with their contents. One that is gone is empty.
+    pub fn written_files(&self, root: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        let real_root = fs::canonicalize(root)?;
+        let read = |path: PathBuf| {
+            let place = real_root.join(&path);
+            match place.canonicalize() {
+                Ok(real) if real == place && real.is_file() => Some((path, fs::read(real).ok()?)),
+                Ok(_) => None,
+                Err(_) => Some((path, Vec::new())),
+            }
+        };
+        Ok(self.changes(root).into_iter().filter_map(read).collect())
+    }
+
     /// Whether a link or a file now stands where the folder `path` was.
     pub fn has_lost_folder_to_file(&self, root: &Path, path: &Path) -> bool {
         matches!(self.0.get(path), Some(Look::Folder { .. }))

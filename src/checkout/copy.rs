@@ -1,5 +1,6 @@
 //! One tree in one role's folder, and how a command runs there.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,6 +10,7 @@ use git2::Oid;
 use tokio_util::sync::CancellationToken;
 
 use super::build_dir::{BuildDir, Visit, Written};
+use super::census::Census;
 use super::full_disk::ran_out_of_disk;
 use super::{Access, Environment, Flavour, Step};
 use crate::cargo::Project;
@@ -113,6 +115,34 @@ impl Checkout {
         let finished =
             self.dir.keeping_clean(&self.visit(step), || self.confine(step, &policy, on_stdout))?;
         self.vouched_for(finished, step)
+    }
+
+    /// Runs `step` with other contents in the `planted` files of the tree. Also gives each file that it
+    /// wrote in the tree or in its scratch folder.
+    pub fn run_keeping_writes(
+        &self,
+        step: &Step,
+        planted: &[(&Path, &[u8])],
+    ) -> Result<(Finished, BTreeMap<String, Vec<u8>>)> {
+        self.between_cleanings(step, || {
+            let root = fs_err::canonicalize(self.root())?;
+            for (path, contents) in planted {
+                // We write from outside the sandbox, so no link may lead elsewhere.
+                let path = root.join(path);
+                if path.canonicalize().is_ok_and(|real| real == path) {
+                    fs_err::write(path, contents)?;
+                }
+            }
+            let folders = [("", root), ("{scratch}/", self.dir.scratch())];
+            let before = folders.each_ref().map(|(_, folder)| Census::take(folder));
+            let (finished, mut written) = (self.run(step)?, BTreeMap::new());
+            for ((prefix, folder), census) in folders.iter().zip(before) {
+                for (path, bytes) in census.written_files(folder)? {
+                    written.insert(format!("{prefix}{}", path.display()), bytes);
+                }
+            }
+            Ok((finished, written))
+        })
     }
 
     /// Does `work`, which runs `step`, with the copy's cleaning wholly before and after it.

@@ -1,5 +1,7 @@
 //! The unchanged project, built and checked.
 
+use std::sync::OnceLock;
+
 use anyhow::{Result, anyhow};
 use fs_err as fs;
 use git2::Oid;
@@ -32,6 +34,8 @@ pub struct Baseline<'a> {
     /// Why the suite is empty. It ends the run, unless the change brings benchmarks that run here.
     pub(super) why_no_suite: Option<anyhow::Error>,
     pub(super) behaviour: behaviour::Memory,
+    /// The targets and ids of the benchmarks that are known to run no editable code.
+    pub unrelated: OnceLock<Vec<(String, String)>>,
     /// Is asked for the probes that types cannot give.
     pub(super) probe_writer: Option<&'a dyn ProbeWriter>,
 }
@@ -72,6 +76,7 @@ impl<'a> Baseline<'a> {
             why_no_suite,
             behaviour: behaviour::Memory::default(),
             probe_writer: None,
+            unrelated: OnceLock::new(),
         })
     }
 

@@ -7,12 +7,13 @@ use std::time::Instant;
 use anyhow::Result;
 use git2::Oid;
 
-use super::{Baseline, Standard, screen};
+use super::variant::Part;
+use super::{Baseline, Standard, command, screen};
 use crate::behaviour::{Answer, Effort, Oracle, Question};
 use crate::checkout::Checkout;
 use crate::guard::Counts;
 use crate::job::{CPU_SECONDS, ELAPSED_SECONDS, PEAK_MEMORY_BYTES, Preserved};
-use crate::record::{Behaviour, Evaluation, RejectionKind, Sides};
+use crate::record::{Behaviour, BehaviourVerdict, Evaluation, RejectionKind, Sides};
 use crate::text::first_names;
 
 /// What a baseline keeps from one comparison to the next.
@@ -22,6 +23,7 @@ pub struct Memory(Mutex<Remembered>);
 #[derive(Default)]
 struct Remembered {
     oracle: Oracle,
+    command: Option<command::Known>,
     /// For each candidate's tree.
     answers: HashMap<Oid, Answer>,
 }
@@ -61,6 +63,7 @@ pub(super) fn compare(
         checkouts: Sides::new(&baseline.checkout, candidate),
         libraries: &baseline.suite.libraries,
         paths: &baseline.paths,
+        sources: &baseline.suite.library_sources,
         changes: &screen::changes(setup, baseline.checkout.tree, candidate.tree)?,
         writer: baseline.probe_writer,
     };
@@ -70,6 +73,40 @@ pub(super) fn compare(
     memory.answers.insert(candidate.tree, answer);
     found.timings.behaviour_seconds = started.elapsed().as_secs_f64();
     tracing::debug!(seconds = found.timings.behaviour_seconds, "compared behaviour");
+    Ok(found)
+}
+
+/// Adds the job's command to the comparison, if its output must stay the same.
+pub(super) fn compare_command(
+    baseline: &Baseline,
+    candidate: Part,
+    effort: Effort,
+) -> Result<Evaluation> {
+    if baseline.standard != Standard::Search || !baseline.setup.job.benchmark.same_output {
+        return Ok(Evaluation::default());
+    }
+    baseline.setup.events.status("Comparing", "the command's output");
+    let (started, mut memory) = (Instant::now(), baseline.behaviour.lock());
+    let known = match &mut memory.command {
+        Some(known) => known,
+        empty => empty.insert(command::Known::of(baseline)?),
+    };
+    let command::Compared { inputs, counts, counterexample } =
+        known.compare(baseline, candidate, effort)?;
+    let tree = candidate.checkout.tree;
+    let mut found = match memory.answers.remove(&tree) {
+        Some(answer) => {
+            let answer = answer.with(inputs, counts, counterexample);
+            evidence(memory.answers.entry(tree).or_insert(answer).behaviour.clone())
+        }
+        // Without generated inputs, only a difference is worth telling.
+        None if counterexample.is_some() => {
+            let verdict = BehaviourVerdict::Differs;
+            evidence(Behaviour { verdict, counterexample, ..Behaviour::default() })
+        }
+        None => Evaluation::default(),
+    };
+    found.timings.behaviour_seconds = started.elapsed().as_secs_f64();
     Ok(found)
 }
 

@@ -8,12 +8,14 @@ use git2::Oid;
 use super::compare::{Terms, compare};
 use super::evidence::Stop;
 use super::variant::Part;
-use super::{Baseline, Standard, Suite, added_tests, behaviour, checks, edited, folding, screen};
+use super::{
+    Baseline, Standard, Suite, added_tests, behaviour, checks, doubts, edited, folding, screen,
+};
 use crate::behaviour::Effort;
 use crate::cargo::Toolchain;
 use crate::checkout::{Checkout, Role, check_out};
 use crate::job::Benchmark;
-use crate::record::{BenchmarkResult, Evaluation, Sides};
+use crate::record::{BaselineFigure, BenchmarkId, BenchmarkResult, Evaluation, Sides};
 use crate::stats::Thresholds;
 
 /// The gate's evaluation of `tree`. It is built with `toolchain`, or else with the baseline's.
@@ -49,19 +51,46 @@ pub fn evaluate_proposal(
     rivals: &[BenchmarkResult],
     deadline: Instant,
 ) -> Result<Evaluation> {
+    let terms = searching(baseline, Some(rivals));
+    let outcome = evaluate(baseline, Role::Candidate, tree, Some(deadline), terms);
+    Stop::settle(outcome.map(|(found, _)| found))
+}
+
+/// Times one benchmark of `tree`, and runs no check. It is for a proposer's own information.
+pub fn measure_one(
+    baseline: &Baseline,
+    tree: Oid,
+    figure: &BaselineFigure,
+    deadline: Instant,
+) -> Result<Evaluation> {
+    let (setup, job) = (&baseline.setup, baseline.setup.job);
+    let run = || {
+        let judged = added_tests::without(baseline, tree)?;
+        let checkout = admit(baseline, &baseline.checkout, Role::Candidate, judged)?.1;
+        let (checkout, building) = (checkout.until(Some(deadline)), setup.wait_to_build()?);
+        let suite = Suite::build(setup, &checkout, &job.benchmark)
+            .map_err(|fault| Stop::unbuilt("its benchmarks do not build", fault))?;
+        drop(building);
+        let only = Some(BenchmarkId { target: &figure.target, id: &figure.id });
+        let terms = Terms { only, suite_size: Some(1), ..searching(baseline, None) };
+        compare(baseline, &checkout, &suite, &job.benchmark, terms)
+    };
+    Stop::settle(run())
+}
+
+fn searching<'a>(baseline: &Baseline, rivals: Option<&'a [BenchmarkResult]>) -> Terms<'a> {
     let jobs = Thresholds::of(baseline.setup.job);
-    let terms = Terms {
+    Terms {
         // A search keeps any clear gain. Final validation holds it to the job's minimum.
         thresholds: Thresholds { improvement: jobs.improvement.min(jobs.regression), ..jobs },
         // One seed for the whole search, so that the baseline's layouts are linked once.
         layout_seed: baseline.suite.layout_seed,
-        rivals: Some(rivals),
+        rivals,
+        only: None,
         is_deciding: false,
         suite_size: None,
         doubt_blocks: false,
-    };
-    let outcome = evaluate(baseline, Role::Candidate, tree, Some(deadline), terms);
-    Stop::settle(outcome.map(|(found, _)| found))
+    }
 }
 
 /// Screens `tree`, shows it in the folder of `role`, and examines it there. The checkout lacks any
@@ -131,7 +160,9 @@ fn check_and_build(
     let built = Suite::build(setup, candidate, benchmark);
     let suite =
         found.needs(built.map_err(|fault| Stop::unbuilt("its benchmarks do not build", fault)))?;
-    Ok((found.join(suite.cost.clone()), suite))
+    let part = Part { checkout: candidate, suite: &suite };
+    let compared = behaviour::compare_command(baseline, part, effort)?;
+    Ok((found.join(suite.cost.clone()).then(Ok(compared))?, suite))
 }
 
 /// Compares each side's own benchmarks, and discounts constant folding.
@@ -141,7 +172,10 @@ pub(super) fn measure(
     benchmark: &Benchmark,
     terms: Terms,
 ) -> Result<Evaluation, Stop> {
-    let found = compare(baseline, candidate.checkout, candidate.suite, benchmark, terms)?;
+    let mut found = compare(baseline, candidate.checkout, candidate.suite, benchmark, terms)?;
+    if baseline.standard.is_strict() && terms.doubt_blocks {
+        found = doubts::settle(baseline, candidate, benchmark, terms, found)?;
+    }
     // A variant's folder is a search's too, and must hold no withheld file.
     if baseline.standard == Standard::Holdout {
         return Ok(found);

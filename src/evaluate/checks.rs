@@ -8,7 +8,7 @@ use super::evidence::Stop;
 use super::gate_check::{self, Ruling};
 use super::hindrance::hindrance;
 use super::test_log::{Runner, TestLog};
-use super::{Baseline, Standard};
+use super::{Baseline, Standard, Suite};
 use crate::cargo::{CargoCommand, Subcommand, file_with_a_test};
 use crate::checkout::{Access, Built, Checkout, Setup, Step, build};
 use crate::failure::Fault;
@@ -116,6 +116,18 @@ pub fn compile(setup: &Setup, checkout: &Checkout, check: &PlannedCheck) -> Resu
         Some(command) if checkout.project.is_some() => build(checkout, &command, setup.events),
         _ => Ok(Built::default()),
     }
+}
+
+/// Compiles what the search's checks will run in `candidate`, or with none, its benchmarks.
+pub fn compile_checks(baseline: &Baseline, candidate: &Checkout) -> Result<(), Fault> {
+    let (setup, mut has_compiled) = (&baseline.setup, false);
+    for check in planned(setup, Standard::Search, candidate)? {
+        has_compiled |= !compile(setup, candidate, &check)?.artifacts.is_empty();
+    }
+    if !has_compiled {
+        Suite::build(setup, candidate, &setup.job.benchmark)?;
+    }
+    Ok(())
 }
 
 /// Runs `check`, which has been compiled.

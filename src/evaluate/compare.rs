@@ -14,7 +14,8 @@ use crate::job::{Benchmark, Job};
 use crate::measure::Failed;
 use crate::note::Note;
 use crate::record::{
-    BenchmarkResult, Evaluation, EventKind, RejectionKind, Side, Sides, Timings, Unmeasured, Why,
+    BenchmarkId, BenchmarkResult, Evaluation, EventKind, Flag, RejectionKind, Side, Sides, Timings,
+    Unmeasured, Verdict, Why,
 };
 use crate::stats::Thresholds;
 use crate::units::counted;
@@ -32,6 +33,8 @@ pub struct Terms<'a> {
     pub doubt_blocks: bool,
     /// How many benchmarks share the error rate, if a suite is compared in parts.
     pub suite_size: Option<usize>,
+    /// Leaves every other benchmark out.
+    pub only: Option<BenchmarkId<'a>>,
 }
 
 impl Terms<'_> {
@@ -45,6 +48,7 @@ impl Terms<'_> {
             is_deciding: true,
             doubt_blocks: true,
             suite_size: None,
+            only: None,
         }
     }
 }
@@ -120,8 +124,11 @@ fn targets<'a>(pairing: &Pairing<'a>, new: &'a Suite) -> Vec<Target<'a>> {
         let positions = Vec::from_iter(old.ids.iter().filter_map(position));
         let mut own = BTreeSet::new();
         for position in &positions {
-            if shard.is_none_or(|shard| number % shard.count + 1 == shard.index) {
-                own.insert(old.listed[position.baseline].as_str());
+            let key = BenchmarkId { target: &old.target, id: &old.listed[position.baseline] };
+            if shard.is_none_or(|shard| number % shard.count + 1 == shard.index)
+                && pairing.terms.only.is_none_or(|only| only == key)
+            {
+                own.insert(key.id);
             }
             number += 1;
         }
@@ -139,7 +146,7 @@ fn judge(
 ) -> Evaluation {
     let (setup, standard) = (&pairing.baseline.setup, pairing.baseline.standard);
     let reject = |message| Evaluation::rejected(RejectionKind::Measurement, message);
-    let Measured { result, constraints, is_implausible, .. } = match outcome {
+    let Measured { mut result, constraints, is_implausible, .. } = match outcome {
         Ok(measured) => measured,
         Err(Failed { side: Side::Baseline, message }) => {
             let unmeasured = vec![Unmeasured::new(target, id, Why::BrokenOnBaseline, &message)];
@@ -147,6 +154,11 @@ fn judge(
         }
         Err(failed) => return reject(format!("the benchmark `{id}` {failed}")),
     };
+    let mut unrelated = pairing.baseline.unrelated.get().into_iter().flatten();
+    if result.verdict == Verdict::Unchanged && unrelated.any(|it| (&*it.0, &*it.1) == (target, id))
+    {
+        result.flags.push(Flag::Unrelated);
+    }
     if pairing.terms.is_deciding {
         setup
             .events

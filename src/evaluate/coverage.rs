@@ -135,6 +135,19 @@ impl<'a> Coverage<'a> {
         if work.is_unseen() { Err(no_counts()) } else { Ok(work) }
     }
 
+    /// Does `work`, and gives what the program of `side` ran meanwhile.
+    pub fn counting<T>(
+        &self,
+        side: &Counted,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<(T, Counts)> {
+        let (outcome, left) = self.collecting(work)?;
+        let executables = side.suite.programs.iter().filter_map(|it| it.executable.as_ref());
+        let executables = Vec::from_iter(executables.map(Executable::original));
+        let counts = Counts::read(&executables, &left.counts, side.checkout.root());
+        Ok((outcome, counts.unwrap_or_default()))
+    }
+
     /// What one iteration of a benchmark prints. It is empty if the benchmark fails.
     pub fn output(&self, side: &Counted, benchmark: BenchmarkId) -> Result<String> {
         let program = side.suite.program(benchmark.target).filter(|it| it.harness.is_paced());

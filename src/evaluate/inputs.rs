@@ -52,17 +52,30 @@ pub struct ReadWatch {
 
 impl ReadWatch {
     pub fn start(changed: &[PathBuf], checkouts: Sides<&Checkout>) -> Self {
-        let files = [checkouts.baseline, checkouts.candidate]
-            .into_iter()
-            .flat_map(|checkout| changed.iter().map(|path| checkout.root().join(path)));
+        Self::of(changed, &[checkouts.baseline, checkouts.candidate])
+    }
+
+    pub fn of(paths: &[PathBuf], checkouts: &[&Checkout]) -> Self {
+        let files = checkouts
+            .iter()
+            .flat_map(|checkout| paths.iter().map(|path| checkout.root().join(path)));
         let files: Vec<PathBuf> =
             files.filter(|file| file.is_file() && !file.is_symlink()).collect();
-        let probe = checkouts.baseline.record("access-probe");
+        let probe = checkouts[0].record("access-probe");
         let can_see = fs::write(&probe, "\n").is_ok()
             && forget_reads(&probe)
             && fs::read(&probe).is_ok()
             && was_read(&probe);
         Self { can_see: can_see && files.iter().all(|file| forget_reads(file)), files }
+    }
+
+    /// Empty without access times.
+    pub fn read_files(&self) -> Vec<PathBuf> {
+        self.files.iter().filter(|file| self.can_see && was_read(file)).cloned().collect()
+    }
+
+    pub fn may_have_read(&self, file: &Path) -> bool {
+        !self.can_see || !self.files.iter().any(|watched| watched == file) || was_read(file)
     }
 
     /// Without access times, any changed file that looks like a benchmark's data counts.

@@ -68,6 +68,7 @@ fn results(
     let benchmark = Benchmark {
         argv: Vec::new(),
         filter: None,
+        same_output: false,
         max_seconds: MAX_SECONDS,
         ..setup.job.benchmark.clone()
     };

@@ -198,12 +198,19 @@ pub fn require_targets(checkout: &Checkout, benchmark: &Benchmark) -> Result<()>
     let mut members = project.metadata.workspace_packages().into_iter();
     let cure = match members.find(|package| project.has_benchmarks(package)) {
         Some(package) => format!("pass `-p {}` or `--workspace`", package.name),
-        None => {
-            "commit a benchmark under benches/, or give the job a benchmark with `argv`".to_owned()
-        }
+        None => return Err(NoBenchmarks.into()),
     };
-    bail!("nothing to measure: the selected packages have no bench target on the baseline; {cure}")
+    bail!("{NO_TARGET}; {cure}")
 }
+
+const NO_TARGET: &str =
+    "nothing to measure: the selected packages have no bench target on the baseline";
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{NO_TARGET}; commit a benchmark under benches/, name a command after `--`, or have a model write benchmarks with `init --benchmarks`"
+)]
+pub struct NoBenchmarks;
 
 /// What the programs of a suite are made from.
 struct Building<'a> {

@@ -23,7 +23,7 @@ fn run(baseline: &Baseline, holdout: Option<&Holdout>, tree: Oid) -> Result<Eval
     // Withheld files are absent from the baseline, so the measured checkout lacks them too.
     let (mut found, mut checkout) = evaluate(baseline, Role::Finalist, tree, None, terms)?;
     // Each meeting weakens the holdout as evidence, so one that can change nothing is spared.
-    if found.verdict != Verdict::Improved {
+    if found.verdict != Verdict::Improved && !found.is_trade_off() {
         return Ok(found);
     }
     let (compared, is_in_doubt) = (checkout.tree, found.has_unchecked_behaviour());

@@ -57,6 +57,7 @@ impl<'a> Baseline<'a> {
         Self {
             behaviour: Default::default(),
             probe_writer: None,
+            unrelated: self.unrelated.clone(),
             setup: self.setup,
             standard: Standard::Gate(Gate { shard, ..Gate::default() }),
             checkout: checkout.clone(),

@@ -20,7 +20,7 @@ pub fn annotations(result: &RunResult) -> Vec<String> {
     lines.extend(regressions.take(MOST_OF_A_KIND).map(|benchmark| {
         command(
             "error",
-            &[("title", &format!("{} regressed", benchmark.id))],
+            &[("title", &format!("{} regressed", benchmark.label(&evaluation.benchmarks)))],
             &comparison(benchmark),
         )
     }));

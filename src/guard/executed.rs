@@ -42,6 +42,11 @@ impl Work {
         self.many.iter().next().is_none()
     }
 
+    /// Whether `total` is greater for many iterations than for one.
+    pub fn grows_in(&self, total: impl Fn(&Counts) -> u128) -> bool {
+        total(&self.many) > total(&self.once)
+    }
+
     /// The place that the benchmark runs most, if `checks` reach none of the code that does the
     /// greater part of its work.
     pub fn unchecked_hot_spot(&self, checks: &Counts) -> Option<(String, usize)> {

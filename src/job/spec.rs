@@ -158,6 +158,8 @@ pub struct Benchmark {
     pub name: Option<String>,
     /// A program to measure. It may print one line of `{"metrics": {...}}`.
     pub argv: Vec<String>,
+    /// Whether a faster version must keep the output, exit code and written files of `argv`.
+    pub same_output: bool,
     /// The time that one benchmark process may take.
     pub timeout_seconds: f64,
     /// The measuring time after which one benchmark is `inconclusive`.
@@ -171,6 +173,7 @@ impl Default for Benchmark {
             filter: None,
             name: None,
             argv: Vec::new(),
+            same_output: false,
             timeout_seconds: default_timeout(),
             max_seconds: 10.0,
         }
@@ -237,13 +240,14 @@ pub struct Budget {
     pub max_model_turns: u32,
     /// Tool calls by the model.
     pub max_tool_calls: u32,
-    /// Counted from when the baseline is built. Up to 40% is kept back for final validation.
+    /// For the search. It leaves out building the baseline, writing benchmarks and waiting for a person.
+    /// Up to 40% is kept back for final validation, which may take longer.
     pub max_seconds: f64,
     /// The time that one request may take.
     pub max_request_seconds: f64,
     /// Output tokens in one reply, reasoning included.
     pub max_output_tokens_per_turn: u64,
-    /// Input and output tokens over the whole run.
+    /// Input and output tokens over the whole run. If this is not set and the cost is unknown, 250,000.
     pub max_total_tokens: u64,
     /// A local estimate, not a billing guarantee.
     pub max_estimated_cost_usd: f64,
@@ -254,14 +258,14 @@ pub struct Budget {
 impl Default for Budget {
     fn default() -> Self {
         Self {
-            max_model_turns: 12,
-            max_tool_calls: 40,
-            max_seconds: 600.0,
+            max_model_turns: 250,
+            max_tool_calls: 1000,
+            max_seconds: 3600.0,
             max_request_seconds: 300.0,
             max_output_tokens_per_turn: 16_384,
-            max_total_tokens: 250_000,
+            max_total_tokens: 20_000_000,
             max_estimated_cost_usd: 1.0,
-            max_no_improvement: 4,
+            max_no_improvement: 12,
         }
     }
 }

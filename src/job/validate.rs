@@ -227,6 +227,7 @@ fn validate_benchmark(benchmark: &Benchmark) -> Outcome {
         );
     }
     if benchmark.argv.is_empty() {
+        require(!benchmark.same_output, "same_output", "needs `argv`")?;
         return Ok(());
     }
     require(

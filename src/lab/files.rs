@@ -7,8 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result, ensure};
 use git2::Oid;
 
-use crate::checkout::{Environment, Setup};
-use crate::evaluate::Baseline;
+use crate::checkout::{Checkout, Environment, Setup};
 use crate::guard;
 use crate::job::Globs;
 use crate::search::Shelf;
@@ -28,10 +27,10 @@ pub struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    pub fn new(baseline: &Baseline<'a>) -> Result<Self> {
-        let (setup, tree, trees) =
-            (baseline.setup, baseline.checkout.tree, baseline.setup.slot.trees()?);
-        let environment = Arc::clone(&baseline.checkout.environment);
+    pub fn new(setup: Setup<'a>, baseline: &Checkout) -> Result<Self> {
+        let (tree, trees) = (baseline.tree, setup.slot.trees()?);
+        let environment = Arc::clone(&baseline.environment);
+        let paths = Vec::from_iter(trees.files(tree)?.iter().map(|it| it.display().to_string()));
         let asked = Globs::new(setup.folder, &[&setup.job.include[..], &setup.job.files].concat())?;
         let ignored = environment.ignored.copied.iter();
         let unasked: BTreeSet<PathBuf> = ignored.filter(|it| !asked.matches(it)).cloned().collect();
@@ -42,13 +41,9 @@ impl<'a> Files<'a> {
                 && !is_private
                 && trees.entry(tree, Path::new(path)).is_some_and(|entry| !entry.is_link())
         };
-        let visible = baseline
-            .paths
-            .iter()
-            .filter(is_shown)
-            .filter_map(|path| in_job(&setup, path))
-            .collect();
-        let patterns = match (&setup.job.editable_files[..], &baseline.checkout.project) {
+        let visible =
+            paths.iter().filter(is_shown).filter_map(|path| in_job(&setup, path)).collect();
+        let patterns = match (&setup.job.editable_files[..], &baseline.project) {
             ([], Some(project)) => {
                 let folders =
                     project.source_paths().into_iter().filter_map(|it| in_job(&setup, it));

@@ -1,26 +1,33 @@
 //! The harness, as a proposer sees it.
 
+mod benchmarks;
 mod files;
+mod inquiry;
 mod probes;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use git2::Oid;
 
+pub use self::benchmarks::{benchmarked_package, job_with_benchmarks, write_benchmarks};
 use self::files::{Files, in_job};
 pub use self::probes::ModelProbes;
 use crate::checkout::{Checkout, OutOfTime, Role};
 use crate::evaluate::{Baseline, audit_candidate, evaluate_proposal};
 use crate::failure::{Failure, Fault};
 use crate::job::paths::{from_job, in_tree};
+use crate::profile::Profiler;
 use crate::record::{BaselineFigure, BenchmarkResult, Evaluation};
-use crate::search::{Edits, Fix, Lab, Patch, Profile};
+use crate::search::{Edits, Fix, Inquiry, LEAST_SHARE, Lab, Patch, Profile};
 use crate::workspace::{Trees, Updates};
 use crate::{profile, rust_tools};
+
+/// The most that the first profiles may take in all.
+const SURVEY_TIME: Duration = Duration::from_secs(45);
 
 pub struct ProjectLab<'a> {
     baseline: &'a Baseline<'a>,
@@ -55,7 +62,7 @@ fn in_time<T>(outcome: Result<T>) -> Result<Option<T>> {
 
 impl<'a> ProjectLab<'a> {
     pub fn new(baseline: &'a Baseline<'a>, figures: Vec<BaselineFigure>) -> Result<Self> {
-        let files = Files::new(baseline)?;
+        let files = Files::new(baseline.setup, &baseline.checkout)?;
         if !files.visible.iter().any(|path| files.may_edit(path).is_ok()) {
             return Err(Failure::usage(
                 "`editable_files` matches no file that may be edited; name the sources to change. Manifests, tests and benchmarks are protected",
@@ -80,6 +87,33 @@ impl<'a> ProjectLab<'a> {
             })?;
         }
         Ok(())
+    }
+
+    /// `label` is as the proposer was shown it, or else an id alone.
+    fn figure(&self, label: &str) -> Result<&BaselineFigure, Fault> {
+        let mut all = self.figures.iter();
+        let found = all.clone().find(|it| it.label(&self.figures) == label);
+        let found = found.or_else(|| all.find(|it| it.id == label));
+        found.ok_or_else(|| Fault::Project("no benchmark has that id".to_owned()))
+    }
+
+    fn profile_with(
+        &self,
+        profiler: &Profiler,
+        figure: &BaselineFigure,
+        edits: &Edits,
+    ) -> Result<Profile, Fault> {
+        let mut profile = profiler.run(figure)?;
+        let is_shown = |path| self.files.visible.contains(path) || edits.contains_key(path);
+        profile.lines = profile.lines.iter().filter(|hot| is_shown(&hot.path)).cloned().collect();
+        Ok(Profile { benchmark: figure.label(&self.figures), ..profile })
+    }
+
+    fn runs_editable_code(&self, profile: &Profile) -> bool {
+        let paths = BTreeSet::from_iter(profile.lines.iter().map(|hot| &hot.path));
+        let editable = Vec::from_iter(paths.into_iter().filter(|it| self.may_edit(it).is_ok()));
+        let own = profile.lines.iter().filter(|hot| editable.contains(&&hot.path));
+        own.map(|hot| hot.share).sum::<f64>() >= LEAST_SHARE
     }
 
     fn take_turn(&self) -> MutexGuard<'_, ()> {
@@ -173,12 +207,68 @@ impl Lab for ProjectLab<'_> {
         benchmark: Option<&str>,
         deadline: Instant,
     ) -> Result<Profile, Fault> {
-        let profiler = profile::Profiler::new(self.baseline, &self.figures, benchmark)?;
-        let mut profile = self.inspect(edits, deadline, |checkout| profiler.run(checkout))?;
-        profile
-            .lines
-            .retain(|hot| self.files.visible.contains(&hot.path) || edits.contains_key(&hot.path));
-        Ok(profile)
+        let figure = match benchmark {
+            Some(label) => self.figure(label)?,
+            None => profile::by_interest(&self.figures)[0],
+        };
+        self.baseline.setup.events.status("Profiling", &figure.id);
+        self.inspect(edits, deadline, |checkout| {
+            self.profile_with(&Profiler::new(self.baseline, checkout)?, figure, edits)
+        })
+    }
+
+    fn profiles(&self, edits: &Edits, deadline: Instant) -> Result<Vec<Profile>, Fault> {
+        self.baseline.setup.events.status("Profiling", "the benchmarks");
+        let (mut profiles, mut unrelated, mut why_not) = (Vec::new(), Vec::new(), None);
+        self.inspect(edits, deadline, |checkout| {
+            let (profiler, started) = (Profiler::new(self.baseline, checkout)?, Instant::now());
+            // The first is always tried, and each later one only while there is time to spare.
+            let time = SURVEY_TIME.min(deadline.saturating_duration_since(started) / 2);
+            for figure in profile::by_interest(&self.figures) {
+                match Fault::tolerate(self.profile_with(&profiler, figure, edits))? {
+                    Ok(profile) if self.runs_editable_code(&profile) => profiles.push(profile),
+                    Ok(_) => unrelated.push((figure.target.clone(), figure.id.clone())),
+                    Err(why) => why_not = why_not.take().or(Some(why)),
+                }
+                if started.elapsed() > time {
+                    break;
+                }
+            }
+            Ok(())
+        })?;
+        if profiles.is_empty() {
+            let why = why_not.unwrap_or("it finds no time in editable code".to_owned());
+            return Err(Fault::Project(why));
+        }
+        self.baseline.unrelated.get_or_init(|| unrelated);
+        Ok(profiles)
+    }
+
+    fn unrelated_benchmarks(&self) -> Vec<String> {
+        let unrelated = self.baseline.unrelated.get().map_or(&[][..], Vec::as_slice);
+        let is_among =
+            |it: &&BaselineFigure| unrelated.contains(&(it.target.clone(), it.id.clone()));
+        self.figures.iter().filter(is_among).map(|it| it.label(&self.figures)).collect()
+    }
+
+    fn language(&self) -> Vec<String> {
+        let Some(project) = &self.baseline.checkout.project else { return Vec::new() };
+        let describe = |package: &cargo_metadata::Package| {
+            let oldest = package.rust_version.as_ref();
+            let oldest =
+                oldest.map(|it| format!(", and must build with Rust {}.{}", it.major, it.minor));
+            format!(
+                "{} is in edition {}{}",
+                package.name,
+                package.edition,
+                oldest.unwrap_or_default()
+            )
+        };
+        project.selected().take(8).map(describe).collect()
+    }
+
+    fn inquire(&self, edits: &Edits, inquiry: Inquiry, deadline: Instant) -> Result<String, Fault> {
+        self.answer(edits, inquiry, deadline)
     }
 
     fn format(&self, path: &str, text: &[u8]) -> Result<Option<Vec<u8>>> {

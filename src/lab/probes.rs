@@ -28,7 +28,12 @@ pub struct ModelProbes<'a> {
 
 impl<'a> ModelProbes<'a> {
     pub fn new(baseline: &Baseline<'a>, client: Client, account: &'a Account<'a>) -> Result<Self> {
-        Ok(Self { setup: baseline.setup, files: Files::new(baseline)?, client, account })
+        Ok(Self {
+            setup: baseline.setup,
+            files: Files::new(baseline.setup, &baseline.checkout)?,
+            client,
+            account,
+        })
     }
 
     /// The wanted functions, and then the manifest, the crate's root and any fuzz targets.
@@ -73,11 +78,12 @@ impl ProbeWriter for ModelProbes<'_> {
             shelf: &self.files,
             system: SYSTEM,
             opening: render(OPENING, context)?,
+            parts: &["source"],
             effort: self.setup.job.reasoning_effort,
             deadline: commission.deadline,
         };
-        errand.run(&mut |source| {
-            let Review { account, is_complete } = review(source)?;
+        errand.run(&mut |submission| {
+            let Review { account, is_complete } = review(&submission[0])?;
             Ok(if is_complete { Reception::Taken } else { Reception::Returned(account) })
         })
     }

@@ -5,6 +5,7 @@ mod context;
 pub mod optimize;
 mod prepare;
 mod search;
+mod series;
 mod validate;
 pub mod verify;
 

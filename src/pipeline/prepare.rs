@@ -54,6 +54,10 @@ impl Copied {
         Ok(paths.into_iter().map(|path| (path.clone(), trees.entry(*base, &path))).collect())
     }
 
+    pub fn with_base(self, base: Oid) -> Self {
+        Self { base, ..self }
+    }
+
     pub fn without(&self, withheld: &Updates, tree: Oid) -> Result<Oid> {
         self.trees.update(tree, &withheld.keys().map(|path| (path.clone(), None)).collect())
     }
@@ -110,33 +114,41 @@ pub fn baseline_with<'a>(
     standard: Standard,
     toolchain: Option<&'a Toolchain>,
 ) -> Result<Baseline<'a>> {
-    let Located { source, folder, job, scope, base_commit, .. } = context.located;
-    let setup = Setup {
-        source,
-        slot: context.slot,
-        job,
-        folder,
-        scope,
-        base_commit: base_commit.as_deref(),
-        withholds: tree != copied.base,
-        toolchain,
-        offline: context.request.offline,
-        secrets: context.settings.secrets(),
-        events: context.recorder,
-        cancel: context.cancel,
-    };
+    let setup = setup(context, tree != copied.base, toolchain);
     let checkout = check_out_baseline(&setup, tree, changing);
     // The report of a run that fails here still says what was to be compared.
     context.recorder.emit(prepared(context, copied, checkout.as_ref().ok())?);
     let checkout = checkout?;
     if !standard.may_edit_benchmarks() {
-        require_targets(&checkout, &job.benchmark)?;
+        require_targets(&checkout, &setup.job.benchmark)?;
     }
     if let Some(roots) = &context.request.roots {
         roots.confine_grants(&checkout)?;
     }
     context.begin(Stage::Baseline);
     Baseline::prepare(setup, standard, checkout)
+}
+
+pub fn setup<'a>(
+    context: &Context<'a>,
+    withholds: bool,
+    toolchain: Option<&'a Toolchain>,
+) -> Setup<'a> {
+    let Located { source, folder, job, scope, base_commit, .. } = context.located;
+    Setup {
+        source,
+        slot: context.slot,
+        job,
+        folder,
+        scope,
+        base_commit: base_commit.as_deref(),
+        withholds,
+        toolchain,
+        offline: context.request.offline,
+        secrets: context.settings.secrets(),
+        events: context.recorder,
+        cancel: context.cancel,
+    }
 }
 
 /// `None` without a model.

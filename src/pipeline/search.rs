@@ -65,7 +65,7 @@ pub fn run(
 pub fn proposer(context: &Context) -> Result<Box<dyn Proposer>> {
     let folder = context.located.source.root.join(&context.located.folder);
     if context.request.offline_demo {
-        let candidates = vec![demo::scripted_solution(&folder)?];
+        let candidates = vec![demo::scripted_solution(&folder, &context.located.job)?];
         return Ok(Box::new(ScriptedProposer { candidates }));
     }
     match context.settings.endpoint() {

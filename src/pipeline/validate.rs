@@ -4,9 +4,11 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::search::Finalist;
+use super::series;
 use crate::evaluate::{Baseline, Holdout, validate};
 use crate::note::Note;
 use crate::record::{Evaluation, EventKind, EventSink, Stage, Verdict};
+use crate::search::benchmark_rows;
 
 pub fn run(
     context: &Context,
@@ -36,6 +38,11 @@ pub fn run(
         let evaluation = validate(baseline, holdout, finalist.tree)?;
         context.slot.soundness.require()?;
         tried.push((finalist, evaluation.clone()));
+        if evaluation.is_trade_off() && recorder.result().trade_off_patch.is_empty() {
+            let patch = trees.patch(baseline.checkout.tree, finalist.tree)?;
+            recorder.emit(EventKind::TradeOffOffered { patch });
+            Note::TradeOff(benchmark_rows(&evaluation.benchmarks, true)).tell(recorder);
+        }
         if evaluation.verdict == Verdict::Improved || finalists.len() == 1 {
             break;
         }
@@ -57,6 +64,11 @@ pub fn run(
         .min_by_key(|(_, evaluation)| rank(evaluation.verdict))
         .expect("one was tried");
     save(finalist)?;
+    let attempts = recorder.result().attempts;
+    if evaluation.verdict == Verdict::Improved && !attempts.is_empty() {
+        let series = series::mails(&trees, baseline.checkout.tree, finalist.tree, &attempts)?;
+        recorder.emit(EventKind::SeriesMade { series });
+    }
     recorder.emit(EventKind::Judged {
         accepted: evaluation.verdict == Verdict::Improved,
         independently_checked: passed_holdout(&evaluation),

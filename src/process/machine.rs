@@ -1,7 +1,7 @@
 //! The machine that every run shares.
 
 use std::fs::{DirBuilder, TryLockError};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -33,7 +33,11 @@ impl MachineLock {
     fn acquire(lock: TryLock, cancel: &CancellationToken, events: &dyn EventSink) -> Result<Self> {
         // A waiting measurement holds the turnstile, so that a stream of builds cannot starve it.
         let _turnstile = wait_for("turnstile", File::try_lock, cancel, events)?;
-        Ok(Self { _file: wait_for("machine", lock, cancel, events)? })
+        let file = wait_for("machine", lock, cancel, events)?;
+        // Of several that build, the latest is named.
+        let holder = format!("{}, process {}", events.owner(), std::process::id());
+        let _ = file.set_len(0).and_then(|()| (&file).write_all(holder.as_bytes()));
+        Ok(Self { _file: file })
     }
 }
 
@@ -87,9 +91,11 @@ fn wait_for(
             Err(TryLockError::WouldBlock) => tries += 1,
         }
         if tries == 40 {
+            let holder = fs_err::read_to_string(path.with_file_name("machine.lock"));
+            let holder = holder.ok().filter(|it| !it.is_empty()).unwrap_or("another run".into());
             events.status(
                 "Blocking",
-                "waiting for another run on this machine to finish building or measuring",
+                &format!("waiting for {holder}, to finish building or measuring"),
             );
         }
         std::thread::sleep(Duration::from_millis(25));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::search::{HotFunction, HotLine, Profile};
 
 /// Anything cooler than this is left out.
-const MIN_SHARE: f64 = 0.005;
+const MIN_SHARE: f64 = 0.0005;
 
 /// A file of the project, and a line in it.
 pub(super) type Place = (String, usize);

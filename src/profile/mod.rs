@@ -3,6 +3,7 @@
 //! Most hot instructions belong to inlined library code, so each address is traced through its
 //! inlined frames to the line of the project that caused it.
 
+mod assembly;
 mod callgrind;
 mod costs;
 mod sample;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use fs_err as fs;
 
+pub use self::assembly::assembly;
 use self::costs::{Costs, Place};
 use crate::checkout::{Checkout, Flavour, Setup, Step};
 use crate::evaluate::{Baseline, Program, Runner, Suite};
@@ -28,13 +30,15 @@ use crate::search::Profile;
 /// Callgrind runs a program some fifty times slower, so a longer run would take over half a minute.
 const SLOWEST_SECONDS: f64 = if cfg!(target_os = "macos") { 30.0 } else { 0.6 };
 /// How long the iterations would take at full speed.
-const RUN_SECONDS: f64 = if cfg!(target_os = "macos") { 1.5 } else { 0.02 };
+const RUN_SECONDS: f64 = if cfg!(target_os = "macos") { 1.5 } else { 0.005 };
+const UNFIT: &str = "only a timed Rust program that cargo builds can be profiled";
 
-/// A profiler, and a benchmark that it can profile.
+/// A profiler, and a candidate that is built for it.
 pub struct Profiler<'a> {
     setup: Setup<'a>,
     tool: PathBuf,
-    figure: &'a BaselineFigure,
+    checkout: Checkout,
+    suite: Suite,
 }
 
 fn no_profile(why: impl Into<String>) -> Fault {
@@ -42,45 +46,38 @@ fn no_profile(why: impl Into<String>) -> Fault {
 }
 
 impl<'a> Profiler<'a> {
-    pub fn new(
-        baseline: &Baseline<'a>,
-        figures: &'a [BaselineFigure],
-        wanted: Option<&str>,
-    ) -> Result<Self, Fault> {
+    pub fn new(baseline: &Baseline<'a>, candidate: &Checkout) -> Result<Self, Fault> {
         let name = if cfg!(target_os = "macos") { "/usr/bin/sample" } else { "valgrind" };
         let tool = which::which(name).map_err(|_| {
             no_profile(format!("no profiler is installed; install {name} to get one"))
         })?;
-        let figure =
-            choose(figures, wanted).ok_or_else(|| no_profile("no benchmark has that id"))?;
-        let program = baseline.suite.program(&figure.target);
         // A harness that counts instructions runs Valgrind itself.
-        if figure.unit == Unit::Instructions || program.is_none_or(|it| it.executable.is_none()) {
-            return Err(no_profile("only a timed Rust program that cargo builds can be profiled"));
+        let is_fit = |it: &Program| it.executable.is_some() && it.harness != Harness::Gungraun;
+        if !baseline.suite.programs.iter().any(is_fit) {
+            return Err(no_profile(UNFIT));
         }
-        Ok(Self { setup: baseline.setup, tool, figure })
+        let (setup, checkout) = (baseline.setup, candidate.with_flavour(Flavour::LineTables));
+        let suite = Suite::build(&setup, &checkout, &setup.job.benchmark)?;
+        Ok(Self { setup, tool, checkout, suite })
     }
 
-    pub fn run(&self, candidate: &Checkout) -> Result<Profile, Fault> {
-        let Self { setup, tool, figure } = self;
-        setup.events.status("Profiling", &figure.id);
-        let checkout = &candidate.with_flavour(Flavour::LineTables);
-        let suite = Suite::build(setup, checkout, &setup.job.benchmark)?;
-        let program = suite
-            .program(&figure.target)
-            .ok_or_else(|| no_profile("the benchmark fails to start"))?;
+    pub fn run(&self, figure: &BaselineFigure) -> Result<Profile, Fault> {
+        let Self { setup, tool, checkout, suite } = self;
+        let program = suite.program(&figure.target).filter(|_| figure.unit != Unit::Instructions);
+        let program = program.ok_or_else(|| no_profile(UNFIT))?;
         Profiling { setup, checkout, tool, program, id: &figure.id }.run()
     }
 }
 
-/// By default, the slowest benchmark that is not too slow to profile.
-fn choose<'f>(figures: &'f [BaselineFigure], wanted: Option<&str>) -> Option<&'f BaselineFigure> {
-    let seconds = |figure: &BaselineFigure| figure.value * figure.unit.seconds().unwrap_or(0.0);
-    let Some(id) = wanted else {
-        let fast_enough = figures.iter().filter(|figure| seconds(figure) <= SLOWEST_SECONDS);
-        return fast_enough.max_by(|a, b| seconds(a).total_cmp(&seconds(b))).or(figures.first());
+/// The slowest benchmarks that are not too slow to profile come first.
+pub fn by_interest(figures: &[BaselineFigure]) -> Vec<&BaselineFigure> {
+    let interest = |figure: &BaselineFigure| {
+        let seconds = figure.value * figure.unit.seconds().unwrap_or(0.0);
+        if seconds <= SLOWEST_SECONDS { seconds } else { -seconds }
     };
-    figures.iter().find(|figure| figure.id == id)
+    let mut ranked = Vec::from_iter(figures);
+    ranked.sort_by(|a, b| interest(b).total_cmp(&interest(a)));
+    ranked
 }
 
 struct Profiling<'a> {

@@ -1,17 +1,22 @@
 //! Sends one request, and sends it again only if it was refused before any work was billed.
 
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use reqwest::{Response, StatusCode, header};
-use serde_json::{Value, json};
+use reqwest::Response;
+use serde_json::Value;
+use tokio::time::{timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use super::dialect::Dialect;
+use super::setback::{Setback, describe};
 use super::settings::Host;
-use super::{Endpoint, Message, Reply, http_client, reply};
+use super::{Endpoint, Message, Reply, http_client, reply, responses};
 use crate::job::ReasoningEffort;
 use crate::process::block_on;
 
+const SILENCE: &str = "the server went silent; raise STEP_IDLE_SECONDS if it is only slow";
 /// A reply of 64k tokens, at one token a chunk, takes about half of this.
 const MAX_BODY_BYTES: usize = 64 << 20;
 const MAX_ERROR_CHARACTERS: usize = 500;
@@ -38,24 +43,16 @@ pub struct RequestError {
     pub message: String,
     /// Whether the provider may have charged for it.
     pub maybe_billed: bool,
-}
-
-/// How one try failed.
-enum Setback {
-    Unreachable(String),
-    Busy {
-        cause: String,
-        retry_after: Option<Duration>,
-    },
-    Refused(String),
-    /// The provider may have started work.
-    Lost(String),
+    /// Whether another try, which the caller must pay for, may go better.
+    pub is_passing: bool,
 }
 
 /// A Chat Completions client.
 pub struct Client {
     endpoint: Endpoint,
     http: reqwest::Client,
+    /// The last that was not refused.
+    dialect: Mutex<Dialect>,
 }
 
 impl Client {
@@ -64,13 +61,12 @@ impl Client {
             .retry(reqwest::retry::never())
             // Turns are minutes apart, and a stale connection would look like a lost request.
             .pool_max_idle_per_host(0)
-            .connect_timeout(Duration::from_secs(20))
-            .read_timeout(endpoint.idle_timeout);
+            .connect_timeout(Duration::from_secs(20));
         if endpoint.host == Host::Loopback {
             builder = builder.no_proxy();
         }
         let http = builder.build().context("cannot set up the model client")?;
-        Ok(Self { endpoint: endpoint.clone(), http })
+        Ok(Self { endpoint: endpoint.clone(), http, dialect: Mutex::new(Dialect::Chat) })
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -83,19 +79,32 @@ impl Client {
         request: &Completion,
         cancel: &CancellationToken,
     ) -> Result<Reply, RequestError> {
-        let body = self.body(request);
-        let mut retries = 0;
+        let first = *self.dialect.lock().expect("nothing panics with it");
+        let (mut dialect, mut retries) = (first, 0);
         loop {
             let outcome = block_on(cancel.run_until_cancelled(async {
-                tokio::time::timeout_at(request.deadline.into(), self.send(&body)).await
+                timeout_at(request.deadline.into(), self.send(dialect, request)).await
             }));
             let (cause, limit, retry_after) = match outcome {
                 None => return Err(self.error("the request was cancelled", true)),
                 Some(Err(_)) => return Err(self.error("the request ran out of time", true)),
-                Some(Ok(Ok(reply))) => return Ok(reply),
+                Some(Ok(Ok(reply))) => {
+                    *self.dialect.lock().expect("nothing panics with it") = dialect;
+                    let is_reduced = matches!(dialect, Dialect::Unreasoning | Dialect::Effortless);
+                    return Ok(Reply { lost_its_effort: is_reduced && dialect != first, ..reply });
+                }
                 Some(Ok(Err(setback))) => match setback {
-                    Setback::Lost(cause) => return Err(self.error(&cause, true)),
-                    Setback::Refused(cause) => (cause, 0, None),
+                    // The same request would most likely give the same call, so it is a useless reply.
+                    Setback::Garbled => return Ok(Reply { is_garbled: true, ..Reply::default() }),
+                    Setback::Lost(cause) => {
+                        return Err(RequestError { is_passing: true, ..self.error(&cause, true) });
+                    }
+                    Setback::Censored(cause) => return Err(self.error(&cause, true)),
+                    Setback::Refused { cause, status } => {
+                        let next = dialect.after_refusal(status, &cause);
+                        dialect = next.ok_or_else(|| self.error(&cause, false))?;
+                        continue;
+                    }
                     Setback::Unreachable(cause) => (cause, RETRIES_WHEN_UNREACHABLE, None),
                     Setback::Busy { cause, retry_after } => (cause, RETRIES_WHEN_BUSY, retry_after),
                 },
@@ -113,64 +122,51 @@ impl Client {
         }
     }
 
-    fn body(&self, request: &Completion) -> Value {
+    async fn send(&self, dialect: Dialect, request: &Completion<'_>) -> Result<Reply, Setback> {
         let endpoint = &self.endpoint;
-        let mut body = json!({
-            "model": endpoint.model,
-            "messages": request.messages,
-            "tools": request.tools,
-            "stream": true,
-        });
-        body[&endpoint.token_limit_field] = json!(request.max_output_tokens);
-        // StepFun always reports usage, and does not document this field.
-        if endpoint.host != Host::StepFun {
-            body["stream_options"] = json!({ "include_usage": true });
+        let mut post = self.http.post(dialect.url(endpoint)).json(&dialect.body(endpoint, request));
+        if let Some(key) = &endpoint.key {
+            post = post.bearer_auth(key);
         }
-        // Models that cannot reason refuse the field, so other makers' models get it only on demand.
-        if let Some(effort) = &endpoint.reasoning_effort {
-            body["reasoning_effort"] = json!(effort);
-        } else if self.is_step_model() || request.effort != ReasoningEffort::Medium {
-            body["reasoning_effort"] = json!(request.effort);
-        }
-        body
-    }
-
-    /// Whether the model is one of StepFun's, which all take a reasoning effort.
-    pub fn is_step_model(&self) -> bool {
-        self.endpoint.model.starts_with("step-")
-    }
-
-    async fn send(&self, body: &Value) -> Result<Reply, Setback> {
-        let mut request = self.http.post(self.endpoint.url.clone()).json(body);
-        if let Some(key) = &self.endpoint.key {
-            request = request.bearer_auth(key);
-        }
-        let mut response = request.send().await.map_err(|error| match error.is_connect() {
-            true => Setback::Unreachable(describe(error)),
-            false => Setback::Lost(describe(error)),
-        })?;
+        let mut response = post.send().await.map_err(Setback::of_transport)?;
         let mut bytes = Vec::new();
-        let transfer = read_body(&mut response, &mut bytes).await;
+        let transfer = read_body(&mut response, &mut bytes, endpoint.idle_timeout).await;
         if !response.status().is_success() {
-            return Err(refusal(&response, &bytes, &self.endpoint.key_variable));
+            // An error is cut short later, which could leave a part of a key that it quotes.
+            let body = self.redacted(&String::from_utf8_lossy(&bytes));
+            return Err(Setback::of_status(&response, body.as_bytes(), &endpoint.key_variable));
         }
+        let reply = reply::chunks(&bytes).await.and_then(|(chunks, is_done)| match dialect {
+            Dialect::Responses => responses::assemble(&chunks),
+            _ => reply::assemble(&chunks, is_done),
+        });
         // A connection that breaks after the last chunk has still delivered the reply.
-        reply::parse(&bytes).await.map_err(|cause| Setback::Lost(transfer.err().unwrap_or(cause)))
+        reply.map_err(|cause| Setback::of_lost_reply(transfer.err().unwrap_or(cause)))
+    }
+
+    fn redacted(&self, text: &str) -> String {
+        self.endpoint.key.as_ref().map_or(text.to_owned(), |key| text.replace(key, "[redacted]"))
     }
 
     fn error(&self, cause: &str, maybe_billed: bool) -> RequestError {
-        let cause = match &self.endpoint.key {
-            Some(key) => cause.replace(key, "[redacted]"),
-            None => cause.to_owned(),
-        };
+        let cause = self.redacted(cause);
         let printable = cause.chars().map(|c| if c.is_control() { ' ' } else { c });
         let cause: String = printable.take(MAX_ERROR_CHARACTERS).collect();
-        RequestError { message: format!("{}: {cause}", self.endpoint.label()), maybe_billed }
+        let message = format!("{}: {cause}", self.endpoint.label());
+        RequestError { message, maybe_billed, is_passing: false }
     }
 }
 
-async fn read_body(response: &mut Response, bytes: &mut Vec<u8>) -> Result<(), String> {
-    while let Some(chunk) = response.chunk().await.map_err(describe)? {
+/// A model may reason for minutes before its first chunk, so `idle` bounds only the later gaps.
+async fn read_body(
+    response: &mut Response,
+    bytes: &mut Vec<u8>,
+    idle: Duration,
+) -> Result<(), String> {
+    loop {
+        let patience = if bytes.is_empty() { Duration::MAX } else { idle };
+        let chunk = timeout(patience, response.chunk()).await.map_err(|_| SILENCE)?;
+        let Some(chunk) = chunk.map_err(describe)? else { return Ok(()) };
         if bytes.len() + chunk.len() > MAX_BODY_BYTES {
             return Err("the reply is over 64 MiB".to_owned());
         }
@@ -178,51 +174,7 @@ async fn read_body(response: &mut Response, bytes: &mut Vec<u8>) -> Result<(), S
         // A server may hold the connection open after its last event.
         let tail = bytes[bytes.len().saturating_sub(32)..].trim_ascii_end();
         if tail.ends_with(b"\ndata: [DONE]") || tail.ends_with(b"\ndata:[DONE]") {
-            break;
+            return Ok(());
         }
-    }
-    Ok(())
-}
-
-fn describe(error: reqwest::Error) -> String {
-    if error.is_timeout() && !error.is_connect() {
-        return "the server went silent; raise STEP_IDLE_SECONDS if it is only slow".to_owned();
-    }
-    format!("the connection failed: {:#}", anyhow::Error::from(error.without_url()))
-}
-
-fn refusal(response: &Response, body: &[u8], key_variable: &str) -> Setback {
-    let status = response.status();
-    let header = |name: &str| response.headers().get(name)?.to_str().ok();
-    let detail = serde_json::from_slice(body)
-        .ok()
-        .and_then(|body| reply::error_message(&body))
-        .unwrap_or_else(|| String::from_utf8_lossy(body).trim().to_owned());
-    let cure = match status.as_u16() {
-        300..=399 => "; redirects are not followed, so set the base URL to the final address",
-        400 => "; check the model's name, and that the key may use it",
-        401 | 403 => &format!("; check the API key in {key_variable}"),
-        402 => "; check the account's balance",
-        404 => "; check the base URL and the model's name",
-        451 => "; the provider's content review refused the request or the reply",
-        _ => "",
-    };
-    let trace = header("x-trace-id").map(|id| format!(" (trace {id})")).unwrap_or_default();
-    let cause = format!("HTTP {}{trace}{cure}: {detail}", status.as_u16());
-    match status {
-        // OpenAI reports an empty account as a 429, which no wait will cure.
-        StatusCode::TOO_MANY_REQUESTS if detail.contains("insufficient_quota") => {
-            Setback::Refused(cause)
-        }
-        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-            let seconds = header(header::RETRY_AFTER.as_str()).and_then(|text| text.parse().ok());
-            Setback::Busy { cause, retry_after: seconds.map(Duration::from_secs) }
-        }
-        // StepFun also answers 451 when a reply that it has generated fails its review.
-        StatusCode::REQUEST_TIMEOUT | StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS => {
-            Setback::Lost(cause)
-        }
-        _ if status.is_server_error() => Setback::Lost(cause),
-        _ => Setback::Refused(cause),
     }
 }

@@ -14,6 +14,8 @@ pub struct ToolCall {
     pub name: String,
     /// JSON text, which may be malformed.
     pub arguments: String,
+    /// Fields that the server wants back, such as Gemini's signature of its thoughts.
+    pub extras: Map<String, Value>,
 }
 
 impl ToolCall {
@@ -32,11 +34,10 @@ impl ToolCall {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
         let is_name = (1..64).contains(&self.name.len()) && self.name.chars().all(allowed);
         let name = if is_name { &self.name } else { "unknown" };
-        json!({
-            "id": self.id,
-            "type": "function",
-            "function": { "name": name, "arguments": arguments },
-        })
+        let mut call = Value::Object(self.extras.clone());
+        (call["id"], call["type"]) = (json!(self.id), json!("function"));
+        call["function"] = json!({ "name": name, "arguments": arguments });
+        call
     }
 }
 
@@ -63,6 +64,10 @@ impl Message {
             message["tool_calls"] = calls.iter().map(ToolCall::repaired).collect();
         }
         Self(message)
+    }
+
+    pub fn text(&self) -> &str {
+        self.0["content"].as_str().unwrap_or_default()
     }
 
     /// Its size as JSON.

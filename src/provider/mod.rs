@@ -4,9 +4,12 @@
 //! model is configured. A [`Client`] sends one [`Completion`] at a time to that endpoint.
 
 mod client;
+mod dialect;
 mod http;
 mod message;
 mod reply;
+mod responses;
+mod setback;
 mod settings;
 mod variables;
 

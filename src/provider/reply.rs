@@ -11,6 +11,8 @@ use serde_json::{Map, Value, json};
 
 use super::ToolCall;
 
+const CALL_FIELDS: [&str; 4] = ["index", "id", "type", "function"];
+
 /// What the model answered. It has no `Debug`, so that reasoning cannot reach a log.
 #[derive(Clone, Default)]
 pub struct Reply {
@@ -21,6 +23,12 @@ pub struct Reply {
     pub finish: Finish,
     /// None if the server reported no usage.
     pub tokens: Option<Tokens>,
+    /// What a gateway says that it charged.
+    pub cost_usd: Option<f64>,
+    /// The server could not read the model's tool call, and gave nothing of it.
+    pub is_garbled: bool,
+    /// The server has just refused the reasoning effort, so this and later requests go without.
+    pub lost_its_effort: bool,
 }
 
 /// Why the model stopped writing.
@@ -41,27 +49,33 @@ pub struct Tokens {
     pub output: u64,
 }
 
-/// Reads the body of a 200 response. The error says what is wrong with it.
-pub(super) async fn parse(body: &[u8]) -> Result<Reply, String> {
+/// The JSON in the body of a 200 response, and whether `[DONE]` ended it.
+pub(super) async fn chunks(body: &[u8]) -> Result<(Vec<Value>, bool), String> {
     let (text, _, _) = encoding_rs::UTF_8.decode(body);
-    let mut assembly = Assembly::default();
+    let read = |chunk: &str| {
+        serde_json::from_str(chunk)
+            .map_err(|error| format!("the reply is cut short or is not JSON: {error}"))
+    };
     if text.trim_start().starts_with('{') {
-        assembly.add(&text)?;
-    } else {
-        // The blank line closes a last event that the server left open.
-        let lines = text.split_inclusive('\n').chain(["\n\n"]).map(Ok::<_, Infallible>);
-        let mut events = stream::iter(lines).eventsource();
-        while let Some(event) = events.try_next().await.map_err(|_| "the stream is malformed")? {
-            match event.data.trim() {
-                "" => {}
-                "[DONE]" => {
-                    assembly.is_whole |= assembly.has_choice;
-                    break;
-                }
-                chunk => assembly.add(chunk)?,
-            }
+        return Ok((vec![read(&text)?], false));
+    }
+    // The blank line closes a last event that the server left open.
+    let lines = text.split_inclusive('\n').chain(["\n\n"]).map(Ok::<_, Infallible>);
+    let (mut events, mut chunks) = (stream::iter(lines).eventsource(), Vec::new());
+    while let Some(event) = events.try_next().await.map_err(|_| "the stream is malformed")? {
+        match event.data.trim() {
+            "" => {}
+            "[DONE]" => return Ok((chunks, true)),
+            chunk => chunks.push(read(chunk)?),
         }
     }
+    Ok((chunks, false))
+}
+
+/// For Chat Completions. The error says what is wrong with the reply.
+pub(super) fn assemble(chunks: &[Value], is_done: bool) -> Result<Reply, String> {
+    let mut assembly = Assembly { is_whole: is_done, ..Assembly::default() };
+    chunks.iter().try_for_each(|chunk| assembly.add(chunk))?;
     assembly.finish()
 }
 
@@ -95,14 +109,14 @@ struct Assembly {
 }
 
 impl Assembly {
-    fn add(&mut self, chunk: &str) -> Result<(), String> {
-        let chunk: Value = serde_json::from_str(chunk)
-            .map_err(|error| format!("the reply is cut short or is not JSON: {error}"))?;
-        if let Some(message) = error_message(&chunk) {
+    fn add(&mut self, chunk: &Value) -> Result<(), String> {
+        if let Some(message) = error_message(chunk) {
             return Err(message);
         }
         // StepFun repeats a running total on every chunk, so the last count stands.
-        self.reply.tokens = tokens(&chunk["usage"]).or(self.reply.tokens);
+        self.reply.tokens = Tokens::read(&chunk["usage"]).or(self.reply.tokens);
+        let cost = chunk["usage"]["cost"].as_f64().filter(|cost| *cost >= 0.0);
+        self.reply.cost_usd = cost.or(self.reply.cost_usd);
         let Some(choice) = present(&chunk["choices"][0]) else { return Ok(()) };
         self.has_choice = true;
         if let Some(reason) = filled(&choice["finish_reason"]) {
@@ -136,7 +150,7 @@ impl Assembly {
         if let Some(details) = part["reasoning_details"].as_array()
             && let Value::Array(sum) = reasoning.entry("reasoning_details").or_insert(json!([]))
         {
-            sum.extend_from_slice(details);
+            details.iter().for_each(|fragment| add_detail(sum, fragment));
         }
     }
 
@@ -161,6 +175,10 @@ impl Assembly {
         }
         if let Some(name) = name {
             name.clone_into(&mut call.name);
+        }
+        let fields = part.as_object().into_iter().flatten();
+        for (name, value) in fields.filter(|(name, _)| !CALL_FIELDS.contains(&name.as_str())) {
+            call.extras.extend(present(value).map(|value| (name.clone(), value.clone())));
         }
         match &part["function"]["arguments"] {
             Value::Null => {}
@@ -187,16 +205,39 @@ impl Assembly {
     }
 }
 
-fn tokens(usage: &Value) -> Option<Tokens> {
-    // No request is that large, and the cap keeps sums from overflowing.
-    let count = |value: &Value| value.as_u64().map(|count| count.min(u32::MAX.into()));
-    // No request is empty either, so zero is a server's placeholder.
-    let input = count(&usage["prompt_tokens"]).filter(|&count| count > 0)?;
-    let cached = count(&usage["prompt_tokens_details"]["cached_tokens"])
-        .max(count(&usage["prompt_cache_hit_tokens"]))
-        .max(count(&usage["cached_tokens"]));
-    // Some servers count reasoning in the total alone.
-    let rest = count(&usage["total_tokens"]).map(|total| total.saturating_sub(input));
-    let output = count(&usage["completion_tokens"]).max(rest)?;
-    Some(Tokens { input, cached: cached.unwrap_or(0).min(input), output })
+/// OpenRouter streams one block of reasoning in fragments, and its signature is for the whole.
+fn add_detail(details: &mut Vec<Value>, fragment: &Value) {
+    let continues = |last: &&mut Value| {
+        ["type", "index"].iter().all(|key| last[key] == fragment[key])
+            && ["reasoning.text", "reasoning.summary"].iter().any(|kind| last["type"] == *kind)
+            && (filled(&last["signature"]).is_none() || filled(&fragment["text"]).is_none())
+    };
+    let Some(last) = details.last_mut().filter(continues) else {
+        return details.push(fragment.clone());
+    };
+    for (key, value) in fragment.as_object().into_iter().flatten() {
+        match (&mut last[key], value) {
+            (Value::String(sum), Value::String(more)) if key == "text" || key == "summary" => {
+                sum.push_str(more);
+            }
+            (known, _) if known.is_null() || filled(value).is_some() => *known = value.clone(),
+            _ => {}
+        }
+    }
+}
+
+impl Tokens {
+    pub(super) fn read(usage: &Value) -> Option<Self> {
+        // No request is that large, and the cap keeps sums from overflowing.
+        let count = |value: &Value| value.as_u64().map(|count| count.min(u32::MAX.into()));
+        // No request is empty either, so zero is a server's placeholder.
+        let input = count(&usage["prompt_tokens"]).filter(|&count| count > 0)?;
+        let cached = count(&usage["prompt_tokens_details"]["cached_tokens"])
+            .max(count(&usage["prompt_cache_hit_tokens"]))
+            .max(count(&usage["cached_tokens"]));
+        // Some servers count reasoning in the total alone.
+        let rest = count(&usage["total_tokens"]).map(|total| total.saturating_sub(input));
+        let output = count(&usage["completion_tokens"]).max(rest)?;
+        Some(Self { input, cached: cached.unwrap_or(0).min(input), output })
+    }
 }

@@ -7,18 +7,18 @@ use std::time::Duration;
 use anyhow::Result;
 use reqwest::Url;
 
-use super::is_loopback;
 use super::variables::Variables;
+use super::{Tokens, is_loopback};
 use crate::failure::Failure;
 
 const DEFAULT_BASE_URL: &str = "https://api.stepfun.ai/v1";
 const DEFAULT_MODEL: &str = "step-5-preview";
 /// StepFun's list prices for the models that can call tools.
 const LISTED_PRICES: [(&str, Price); 4] = [
-    (DEFAULT_MODEL, Price { input: 1.0, output: 2.7 }),
-    ("step-3.7-flash", Price { input: 0.2, output: 1.15 }),
-    ("step-3.5-flash", Price { input: 0.1, output: 0.3 }),
-    ("step-3.5-flash-2603", Price { input: 0.1, output: 0.3 }),
+    (DEFAULT_MODEL, Price { input: 1.0, cached: 0.05, output: 2.7 }),
+    ("step-3.7-flash", Price { input: 0.2, cached: 0.2, output: 1.15 }),
+    ("step-3.5-flash", Price { input: 0.1, cached: 0.1, output: 0.3 }),
+    ("step-3.5-flash-2603", Price { input: 0.1, cached: 0.1, output: 0.3 }),
 ];
 /// A shorter key is a stand-in for a local server, such as `test` or `EMPTY`. To redact it would
 /// garble test output and hide ordinary source files.
@@ -46,13 +46,15 @@ pub struct ProviderOptions {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Price {
     pub input: f64,
+    /// For input that the provider has cached.
+    pub cached: f64,
     pub output: f64,
 }
 
 impl Price {
-    /// Cache discounts are ignored, so the estimate errs on the high side.
-    pub fn cost(self, input_tokens: u64, output_tokens: u64) -> f64 {
-        (input_tokens as f64 * self.input + output_tokens as f64 * self.output) / 1e6
+    pub fn cost(self, Tokens { input, cached, output }: Tokens) -> f64 {
+        let input = (input - cached) as f64 * self.input + cached as f64 * self.cached;
+        (input + output as f64 * self.output) / 1e6
     }
 }
 
@@ -75,6 +77,12 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    /// Whether the model is one of StepFun's, which all take a reasoning effort. A gateway puts the
+    /// maker's name in front.
+    pub fn is_step_model(&self) -> bool {
+        self.model.rsplit('/').next().is_some_and(|name| name.starts_with("step-"))
+    }
+
     /// Such as `step-5-preview at api.stepfun.ai`.
     pub fn label(&self) -> String {
         format!("{} at {}", self.model, self.url.authority())
@@ -255,7 +263,7 @@ fn choose_price(options: &ProviderOptions, variables: &Variables) -> Result<Opti
     match (input, output) {
         (None, None) => Ok(None),
         (Some(input), Some(output)) if valid(input) && valid(output) => {
-            Ok(Some(Price { input, output }))
+            Ok(Some(Price { input, cached: input, output }))
         }
         _ => Err(Failure::usage(
             "give both --input-price and --output-price (or STEP_INPUT_PRICE and \

@@ -63,6 +63,14 @@ pub struct BenchmarkId<'a> {
     pub id: &'a str,
 }
 
+impl BenchmarkId<'_> {
+    /// A name that is unique among benchmarks of `targets`.
+    pub fn label<'t>(self, targets: impl IntoIterator<Item = &'t String>) -> String {
+        let is_alone = targets.into_iter().all(|target| target == self.target);
+        if is_alone { self.id.to_owned() } else { format!("{} {}", self.target, self.id) }
+    }
+}
+
 /// One benchmark, compared between the baseline and a candidate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BenchmarkResult {
@@ -92,6 +100,11 @@ pub struct BenchmarkResult {
 impl BenchmarkResult {
     pub fn key(&self) -> BenchmarkId<'_> {
         BenchmarkId { target: &self.target, id: &self.id }
+    }
+
+    /// Its id, after its target if `all` have several.
+    pub fn label(&self, all: &[Self]) -> String {
+        self.key().label(all.iter().map(|it| &it.target))
     }
 
     pub(crate) fn without_pairs(&self) -> Self {
@@ -161,12 +174,14 @@ pub enum Flag {
     MayBeSlower,
     Unsettled,
     OneTimeCost,
+    Unrelated,
 }
 
 impl Flag {
     /// One sentence for a report.
     pub fn explanation(self) -> &'static str {
         match self {
+            Self::Unrelated => "it runs no editable code, so it is left out of the gain",
             Self::ChangedInput => {
                 "the benchmark's source or input changed, so it cannot count as a win"
             }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Behaviour, BehaviourVerdict, BenchmarkResult, Unmeasured};
+use super::{Behaviour, BehaviourVerdict, BenchmarkResult, Flag, Unmeasured};
 
 /// The harness's word on a benchmark, a candidate or a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +39,9 @@ impl Verdict {
 pub struct Evaluation {
     /// The id of the candidate's git tree.
     pub tree: String,
+    /// The proposer's own words for it.
+    #[serde(default)]
+    pub idea: String,
     pub verdict: Verdict,
     /// Present exactly when the verdict is `rejected`.
     pub rejection: Option<Rejection>,
@@ -60,7 +63,30 @@ pub struct Evaluation {
     pub timings: Timings,
 }
 
+/// The least gain, and the greatest loss, of a trade-off. The gain must also be thrice the loss.
+const TRADE_OFF_GAIN: f64 = 0.15;
+const TRADE_OFF_LOSS: f64 = 0.15;
+
 impl Evaluation {
+    /// The benchmark that got worst, among those that are slower or may be.
+    pub fn worst_loss(&self) -> Option<&BenchmarkResult> {
+        let is_loss = |it: &&BenchmarkResult| {
+            it.verdict == Verdict::Regressed || it.flags.contains(&Flag::MayBeSlower)
+        };
+        self.benchmarks.iter().filter(is_loss).min_by(|a, b| a.gain().total_cmp(&b.gain()))
+    }
+
+    /// Whether only a small loss keeps a large gain from being a win.
+    pub fn is_trade_off(&self) -> bool {
+        let wins = self.benchmarks.iter().filter(|it| it.verdict == Verdict::Improved);
+        let gain = wins.map(BenchmarkResult::gain).fold(0.0, f64::max);
+        let is_small = |it: &BenchmarkResult| -it.gain() <= TRADE_OFF_LOSS.min(gain / 3.0);
+        self.rejection.is_none()
+            && self.relative_improvement > 0.0
+            && gain >= TRADE_OFF_GAIN
+            && self.worst_loss().is_some_and(is_small)
+    }
+
     pub(crate) fn has_unchecked_behaviour(&self) -> bool {
         self.behaviour.as_ref().is_some_and(|it| it.verdict == BehaviourVerdict::Unchecked)
     }

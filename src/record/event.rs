@@ -51,6 +51,10 @@ pub enum EventKind {
     Note {
         message: String,
     },
+    /// A model wrote the benchmarks. `patch` adds them to the project.
+    BenchmarksWritten {
+        patch: String,
+    },
     BaselineMeasured {
         figures: Vec<BaselineFigure>,
     },
@@ -104,6 +108,14 @@ pub enum EventKind {
     FinalistRejected {
         evaluation: Box<Evaluation>,
         independently_checked: bool,
+    },
+    /// A large gain with a small loss has passed the rest of final validation.
+    TradeOffOffered {
+        patch: String,
+    },
+    /// The steps to the saved best, as mails.
+    SeriesMade {
+        series: String,
     },
     /// The evaluation that decides the run: the gate's, or the final validation of the saved best.
     Judged {
@@ -163,6 +175,11 @@ impl Stage {
 /// Where the library sends its events.
 pub trait EventSink: Send + Sync {
     fn emit(&self, kind: EventKind);
+
+    /// What another run calls this one, while it waits for it.
+    fn owner(&self) -> String {
+        "another run".to_owned()
+    }
 
     fn status(&self, verb: &str, message: &str) {
         self.emit(EventKind::Status { verb: verb.to_owned(), message: message.to_owned() });

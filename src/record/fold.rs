@@ -69,6 +69,9 @@ impl RunResult {
                 self.overturn_candidate(evaluation);
             }
             EventKind::BenchmarkMeasured { benchmark } => self.benchmarks.push(*benchmark.clone()),
+            EventKind::BenchmarksWritten { patch } => self.benchmarks_patch = patch.clone(),
+            EventKind::TradeOffOffered { patch } => self.trade_off_patch = patch.clone(),
+            EventKind::SeriesMade { series } => self.series = series.clone(),
             EventKind::HoldoutMet => self.holdout_attempts += 1,
             EventKind::Judged { evaluation, accepted, independently_checked } => {
                 self.accepted = *accepted;
@@ -151,6 +154,8 @@ impl RunResult {
             independently_checked: false,
             final_validation: None,
             behaviour: None,
+            series: String::new(),
+            trade_off_patch: String::new(),
             relative_improvement: 0.0,
             benchmarks: Vec::new(),
             error: None,
@@ -177,6 +182,8 @@ impl RunResult {
     fn add_candidate(&mut self, evaluation: &Evaluation) {
         self.attempts.push(CandidateSummary {
             tree: evaluation.tree.clone(),
+            idea: evaluation.idea.clone(),
+            loss: evaluation.worst_loss().map(|it| (it.label(&evaluation.benchmarks), it.change)),
             elapsed_seconds: self.elapsed_seconds,
             estimated_cost_usd: self.usage.estimated_cost_usd,
             verdict: evaluation.verdict,

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Behaviour, BenchmarkResult, Evaluation, Exchange, Prompt, Stage, Unit, Usage, Verdict,
+    Behaviour, BenchmarkId, BenchmarkResult, Evaluation, Exchange, Prompt, Stage, Unit, Usage,
+    Verdict,
 };
 
 /// The contents of `result.json`.
@@ -64,6 +65,15 @@ pub struct RunResult {
     pub holdout_attempts: u32,
     /// The patch from the baseline to the saved best. It is approved only if `accepted` is true.
     pub best_patch: String,
+    /// The steps that led to `best_patch`, for `git am`.
+    #[serde(default)]
+    pub series: String,
+    /// A patch that passed all but the rule that no benchmark may get worse. A person must weigh it.
+    #[serde(default)]
+    pub trade_off_patch: String,
+    /// Benchmarks that a model wrote for the run, as a patch.
+    #[serde(default)]
+    pub benchmarks_patch: String,
     #[serde(flatten)]
     pub usage: Usage,
     pub notes: Vec<String>,
@@ -196,10 +206,20 @@ pub struct BaselineFigure {
     pub value: f64,
 }
 
+impl BaselineFigure {
+    /// Its id, after its target if `all` have several.
+    pub fn label(&self, all: &[Self]) -> String {
+        BenchmarkId { target: &self.target, id: &self.id }.label(all.iter().map(|it| &it.target))
+    }
+}
+
 /// One evaluation of the search, in brief. `evaluations.json` holds it whole.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CandidateSummary {
     pub tree: String,
+    /// The proposer's own words for it.
+    #[serde(default)]
+    pub idea: String,
     pub elapsed_seconds: f64,
     /// The cost of the run up to this evaluation.
     pub estimated_cost_usd: Option<f64>,
@@ -207,6 +227,8 @@ pub struct CandidateSummary {
     pub relative_improvement: f64,
     /// The first line of the rejection, if there was one.
     pub rejection: Option<String>,
+    /// The benchmark that got worst, and its change.
+    pub loss: Option<(String, f64)>,
     pub became_best: bool,
 }
 
@@ -231,6 +253,13 @@ pub enum StopReason {
     BaselineFailed,
     Cancelled,
     Error,
+}
+
+impl StopReason {
+    /// Whether the proposer had more to try.
+    pub fn is_early(self) -> bool {
+        !matches!(self, Self::ModelFinished | Self::ProposalsExhausted | Self::NoImprovement)
+    }
 }
 
 /// How the process ends.
@@ -263,6 +292,17 @@ impl RunResult {
     /// The contents of `accepted.patch`.
     pub fn accepted_patch(&self) -> &str {
         if self.accepted { &self.best_patch } else { "" }
+    }
+
+    /// Each patch that the run hands over, with its file's name. An empty one has no file, but for the first two.
+    pub fn patches(&self) -> [(&'static str, &str); 5] {
+        [
+            ("best-development.patch", &self.best_patch),
+            ("accepted.patch", self.accepted_patch()),
+            ("accepted-series.mbox", if self.accepted { &self.series } else { "" }),
+            ("trade-off.patch", &self.trade_off_patch),
+            ("benchmarks.patch", &self.benchmarks_patch),
+        ]
     }
 
     pub fn state(&self) -> RunState {

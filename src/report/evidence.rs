@@ -7,7 +7,7 @@ use crate::record::{
     Exit, Flag, GuardAction, GuardFinding, Method, Pipeline, RunResult, Sides, Status, StopReason,
     Unit, Unmeasured, Usage, Verdict, Why,
 };
-use crate::text::one_line;
+use crate::text::{one_line, shorten};
 use crate::units::{self, counted, percent, quantity};
 
 const TEST_NAMES_SHOWN: usize = 20;
@@ -40,6 +40,9 @@ impl Tone {
             (Status::Finished, Pipeline::Check) => Self::of_verdict(result.verdict),
             (Status::Finished, Pipeline::Optimize | Pipeline::Verify) if result.accepted => {
                 Self::Good
+            }
+            (Status::Finished, _) if result.stop_reason.is_some_and(StopReason::is_early) => {
+                Self::Caution
             }
             (Status::Finished | Status::Running, _) => Self::Neutral,
             (Status::Failed | Status::Interrupted, _) => Self::Caution,
@@ -282,7 +285,7 @@ fn cost(usage: Usage) -> Item {
     )
 }
 
-fn stop_reason(reason: StopReason) -> &'static str {
+pub(super) fn stop_reason(reason: StopReason) -> &'static str {
     match reason {
         StopReason::ModelFinished => "the proposer finished",
         StopReason::ProposalsExhausted => "the proposer tried everything it has",
@@ -305,6 +308,7 @@ fn stop_reason(reason: StopReason) -> &'static str {
 #[derive(Debug, Serialize)]
 pub struct AttemptRow {
     pub number: usize,
+    pub idea: String,
     pub tone: Tone,
     pub outcome: String,
     pub gain: String,
@@ -315,11 +319,18 @@ pub struct AttemptRow {
 pub fn attempts(result: &RunResult) -> Vec<AttemptRow> {
     let row = |(attempt, number): (&CandidateSummary, usize)| AttemptRow {
         number,
+        idea: shorten(&one_line(&attempt.idea), 300),
         tone: Tone::of_verdict(attempt.verdict),
         outcome: match (&attempt.rejection, attempt.became_best) {
             (Some(why), _) => format!("rejected: {why}"),
             (None, true) => format!("{}, saved as the best", attempt.verdict.as_str()),
-            (None, false) => attempt.verdict.as_str().to_owned(),
+            (None, false) => match (&attempt.loss, attempt.verdict) {
+                (Some((id, change)), verdict) => {
+                    format!("{}: {id} changed by {}", verdict.as_str(), percent(*change))
+                }
+                (None, Verdict::Improved) => "improved, but did not beat the best".to_owned(),
+                (None, verdict) => verdict.as_str().to_owned(),
+            },
         },
         gain: match attempt.verdict {
             Verdict::Rejected => "–".to_owned(),

@@ -1,5 +1,6 @@
 //! The verdict in one line.
 
+use super::evidence::stop_reason;
 use crate::record::{
     BehaviourVerdict, CheckResult, CheckStatus, Evaluation, Exit, Flag, Method, Pipeline,
     Rejection, RunResult, Status, Verdict, Why,
@@ -14,6 +15,24 @@ pub fn headline(result: &RunResult) -> String {
 }
 
 pub(super) fn verdict_and_reason(result: &RunResult) -> (&'static str, String) {
+    let (verdict, mut reason) = outcome(result);
+    if result.status != Status::Finished {
+        return (verdict, reason);
+    }
+    if !result.benchmarks_patch.is_empty() {
+        reason += "; a model wrote the benchmarks";
+    }
+    if !result.trade_off_patch.is_empty() {
+        reason += "; trade-off.patch is offered for review";
+    }
+    if let Some(stop) = result.stop_reason.filter(|stop| stop.is_early()) {
+        let tried = counted(result.attempts.len(), "candidate");
+        reason += &format!("; the search was cut short after {tried}: {}", stop_reason(stop));
+    }
+    (verdict, reason)
+}
+
+fn outcome(result: &RunResult) -> (&'static str, String) {
     match (result.status, result.header.pipeline, &result.final_validation) {
         (Status::Running, ..) => ("Running", "there is no verdict yet".to_owned()),
         (Status::Interrupted, ..) if !result.benchmarks.is_empty() => {

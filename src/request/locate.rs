@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{JobChoice, Request};
+use super::{JobChoice, Request, command};
 use crate::cargo::Scope;
 use crate::failure::Failure;
 use crate::files::read_past;
@@ -95,6 +95,10 @@ pub fn locate(request: &Request) -> Result<Located> {
             (source, folder, name.clone(), Job::clone(job))
         }
     };
+    if !request.measured_command.is_empty() {
+        let (argv, root) = (&request.measured_command, &source.root);
+        job = command::measuring(job, argv, root, &root.join(&folder))?;
+    }
     job.benchmark.bench = request.bench.clone().or(job.benchmark.bench);
     job.benchmark.filter = request.filter.clone().or(job.benchmark.filter);
     job.benchmark.max_seconds = request.max_seconds.unwrap_or(job.benchmark.max_seconds);
@@ -189,9 +193,13 @@ fn command_naming(request: &Request, file: &Path) -> Result<String> {
     let verb = request.pipeline.as_str();
     let given = request.command.iter().map(String::as_str).skip_while(|word| *word != verb);
     let mut words = vec!["cargo", "step-engineer", verb];
-    words.extend(given.skip(1).filter(|word| !names_job(word)));
+    let given = Vec::from_iter(given.skip(1));
+    let (flags, command) =
+        given.split_at(given.iter().position(|it| *it == "--").unwrap_or(given.len()));
+    words.extend(flags.iter().copied().filter(|word| !names_job(word)));
     words.push(&short);
     words.extend(name.into_iter().flat_map(|name| ["--job-name", name]));
+    words.extend(command);
     Ok(shlex::try_join(words)?)
 }
 
@@ -214,13 +222,20 @@ fn in_project(
                 "{place} has no step.toml, so there is no job `{name}`; a job file's name ends in .toml or .json"
             )));
         }
-        if !source.root.join(&nearest).join("Cargo.toml").exists() {
+        let is_cargo = source.root.join(&nearest).join("Cargo.toml").exists();
+        if !is_cargo && request.measured_command.is_empty() {
             return Err(Failure::usage(format!(
                 "found no Cargo.toml in {} or above it; pass `--manifest-path`, or name a job file",
                 request.start.display()
             )));
         }
-        return Ok((source, nearest, "default".to_owned(), Job::default()));
+        let editable_files = Vec::from_iter((!is_cargo).then(|| "**".to_owned()));
+        return Ok((
+            source,
+            nearest,
+            "default".to_owned(),
+            Job { editable_files, ..Job::default() },
+        ));
     };
     let (name, job) = file.select(name)?;
     let folder = source

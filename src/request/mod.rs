@@ -1,5 +1,6 @@
 //! Everything that a front end can ask of a run.
 
+mod command;
 mod locate;
 mod roots;
 
@@ -33,6 +34,8 @@ pub struct Request {
     pub scope: Scope,
     /// Replaces the job's `benchmark.bench`.
     pub bench: Option<String>,
+    /// Replaces the job's benchmark with this command, whose output must stay the same.
+    pub measured_command: Vec<String>,
     /// Replaces the job's `benchmark.filter`.
     pub filter: Option<String>,
     /// Replaces the job's `benchmark.max_seconds`.
@@ -57,6 +60,10 @@ pub struct Request {
     pub provider: ProviderOptions,
     #[serde(skip)]
     pub briefing: Briefing,
+    /// The patch with which an earlier run added benchmarks.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub benchmarks_patch: String,
     #[serde(skip)]
     pub runs_dir: Option<PathBuf>,
     /// For `optimize`: nobody can answer, so the run must not pause.

@@ -29,7 +29,7 @@ pub fn resume(store: &RunStore, id: &str) -> Result<Request> {
     }
     let request = Request::read(&store.folder().join(id))?;
     let briefing = briefing_from(&locate(&request)?, &result, &events)?;
-    Ok(Request { briefing, ..request })
+    Ok(Request { briefing, benchmarks_patch: result.benchmarks_patch, ..request })
 }
 
 /// What the search with this `result` and these `events` leaves for the next one.

@@ -11,6 +11,7 @@ use crate::record::{EventKind, EventSink, StopReason, Usage};
 
 /// A reply with less room than this is not worth paying for.
 const MIN_OUTPUT_TOKENS: u64 = 1024;
+const UNPRICED_TOKENS: u64 = 250_000;
 
 pub struct Account<'a> {
     pub budget: &'a Budget,
@@ -27,6 +28,8 @@ struct State {
     in_flight: usize,
     reserved_tokens: u64,
     reserved_cost: f64,
+    /// Among those that a gateway has reported.
+    dearest_cost: f64,
 }
 
 /// The most that one request may use.
@@ -37,7 +40,7 @@ pub struct Reservation {
 
 impl Reservation {
     fn cost(&self, tokens: Tokens) -> Option<f64> {
-        self.price.map(|price| price.cost(tokens.input, tokens.output))
+        self.price.map(|price| price.cost(tokens))
     }
 }
 
@@ -94,21 +97,42 @@ impl<'a> Account<'a> {
         state.in_flight += 1;
         state.reserved_tokens += most.input + most.output;
         state.reserved_cost += reservation.cost(most).unwrap_or(0.0);
-        let estimated_cost_usd = price.map(|_| 0.0);
-        self.charge(&mut state, Usage { model_turns: 1, estimated_cost_usd, ..Usage::default() });
+        self.charge(&mut state, Usage { model_turns: 1, ..Usage::default() });
         Ok(reservation)
+    }
+
+    pub fn token_limit(&self, price: Option<Price>) -> u64 {
+        self.limit_of(&self.state(), price)
+    }
+
+    /// The default is so high that money is what runs out. That would not do where money cannot be counted.
+    fn limit_of(&self, state: &State, price: Option<Price>) -> u64 {
+        let limit = self.budget.max_total_tokens;
+        let is_blind = price.is_none() && state.dearest_cost == 0.0;
+        if is_blind && limit == Budget::default().max_total_tokens {
+            UNPRICED_TOKENS
+        } else {
+            limit
+        }
     }
 
     /// The output tokens that still fit after `input`, and the limit that allows no more.
     fn room(&self, state: &State, input: u64, price: Option<Price>) -> (u64, StopReason) {
         let taken = state.used.total_tokens + state.reserved_tokens + input;
-        let by_tokens = self.budget.max_total_tokens.saturating_sub(taken);
-        let by_cost = price.map_or(u64::MAX, |price| {
-            let spent = state.used.estimated_cost_usd.unwrap_or(0.0) + state.reserved_cost;
-            match self.budget.max_estimated_cost_usd - spent - price.cost(input, 0) {
+        let by_tokens = self.limit_of(state, price).saturating_sub(taken);
+        let spent = state.used.estimated_cost_usd.unwrap_or(0.0) + state.reserved_cost;
+        // Without prices, the next request is taken to cost what the dearest so far did.
+        let foreseen = state.dearest_cost * (state.in_flight + 1) as f64;
+        let unpriced =
+            if spent + foreseen > self.budget.max_estimated_cost_usd { 0 } else { u64::MAX };
+        let by_cost = price.map_or(unpriced, |price| {
+            match self.budget.max_estimated_cost_usd
+                - spent
+                - price.cost(Tokens { input, ..Tokens::default() })
+            {
                 left if left < 0.0 => 0,
                 _ if price.output == 0.0 => u64::MAX,
-                left => (left / price.cost(0, 1)) as u64,
+                left => (left * 1e6 / price.output) as u64,
             }
         });
         if by_cost < by_tokens {
@@ -118,9 +142,18 @@ impl<'a> Account<'a> {
         }
     }
 
-    /// Replaces a reservation with what the request used, or with a guess at it.
-    pub fn settle(&self, reservation: Reservation, used: Tokens, is_guess: bool) {
+    /// Replaces a reservation with what the request used, or with a guess at it. `charged` is the
+    /// provider's own figure, which counts if there are no prices.
+    pub fn settle(
+        &self,
+        reservation: Reservation,
+        used: Tokens,
+        charged: Option<f64>,
+        is_guess: bool,
+    ) {
         let mut state = self.state();
+        state.dearest_cost = state.dearest_cost.max(charged.unwrap_or(0.0));
+        let charged = charged.or((state.dearest_cost > 0.0).then_some(state.dearest_cost));
         state.in_flight -= 1;
         state.reserved_tokens -= reservation.most.input + reservation.most.output;
         state.reserved_cost -= reservation.cost(reservation.most).unwrap_or(0.0);
@@ -129,7 +162,7 @@ impl<'a> Account<'a> {
             cached_tokens: used.cached,
             output_tokens: used.output,
             total_tokens: used.input + used.output,
-            estimated_cost_usd: reservation.cost(used),
+            estimated_cost_usd: reservation.cost(used).or(charged),
             usage_uncertain: is_guess,
             ..Usage::default()
         };
@@ -140,6 +173,8 @@ impl<'a> Account<'a> {
     /// What is left, in words for the model.
     pub fn left(&self, seconds: u64) -> String {
         let (budget, used) = (self.budget, self.state().used);
+        let is_blind = used.estimated_cost_usd.is_none();
+        let tokens = if is_blind { self.token_limit(None) } else { budget.max_total_tokens };
         let dollars = used.estimated_cost_usd.map_or(String::new(), |cost| {
             format!(", ${:.2}", (budget.max_estimated_cost_usd - cost).max(0.0))
         });
@@ -147,7 +182,7 @@ impl<'a> Account<'a> {
             "{} replies, {} tool calls, {seconds} s, {} tokens{dollars}",
             budget.max_model_turns.saturating_sub(used.model_turns),
             budget.max_tool_calls.saturating_sub(used.tool_calls),
-            budget.max_total_tokens.saturating_sub(used.total_tokens),
+            tokens.saturating_sub(used.total_tokens),
         )
     }
 }

@@ -16,6 +16,7 @@ pub type Objection = String;
 
 /// One exact replacement.
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Replacement {
     #[serde(alias = "old_text", alias = "old_string")]
     pub old: String,
@@ -43,7 +44,7 @@ impl<'a> Draft<'a> {
 
     /// Makes every replacement in order, or none of them.
     pub fn replace(&mut self, path: &str, replacements: &[Replacement]) -> Result<(), Objection> {
-        let path = self.editable(path)?;
+        let path = self.require_editable(path)?;
         if !(1..=MAX_REPLACEMENTS).contains(&replacements.len()) {
             return Err(format!("give from 1 to {MAX_REPLACEMENTS} edits"));
         }
@@ -58,7 +59,7 @@ impl<'a> Draft<'a> {
 
     /// Replaces or creates a whole file.
     pub fn write(&mut self, path: &str, content: &str) -> Result<(), Objection> {
-        let path = self.editable(path)?;
+        let path = self.require_editable(path)?;
         if !self.exists(path) {
             if let Some(other) = self.paths().into_iter().find(|other| collide(path, other)) {
                 return Err(format!("{path} cannot exist beside {other}"));
@@ -76,7 +77,7 @@ impl<'a> Draft<'a> {
         self.store(path, Some(&before), with_line_endings_of(&before, content))
     }
 
-    fn editable<'p>(&self, path: &'p str) -> Result<&'p str, Objection> {
+    pub fn require_editable<'p>(&self, path: &'p str) -> Result<&'p str, Objection> {
         let path = checked(path)?;
         self.shared.search.lab.may_edit(path).map(|()| path)
     }

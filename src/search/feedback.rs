@@ -1,9 +1,11 @@
-//! Short accounts of evaluations and profiles, for the model.
+//! Short accounts of evaluations, for the model.
 
+use super::Trial;
 use super::standings::beats;
-use super::{Profile, Trial};
-use crate::record::{CheckStatus, Evaluation, Flag, GuardAction, GuardFinding, Verdict};
-use crate::text::shorten;
+use crate::record::{
+    BenchmarkResult, CheckStatus, Evaluation, Flag, GuardAction, GuardFinding, Verdict,
+};
+use crate::text::{first_names, shorten};
 use crate::units::{percent, quantity, slower_input};
 
 const MAX_OUTPUT_BYTES: usize = 4096;
@@ -71,32 +73,8 @@ pub(super) fn trial(trial: &Trial, best: Option<&Evaluation>) -> String {
             input.excerpt()
         );
     }
-    let (unchanged, others): (Vec<_>, Vec<_>) =
-        evaluation.benchmarks.iter().partition(|benchmark| {
-            benchmark.verdict == Verdict::Unchanged
-                && !benchmark.flags.contains(&Flag::ConstantFolding)
-        });
     // Unless they sum to a loss, the unchanged ones would only crowd out the rest.
-    let lists_all = evaluation.verdict != Verdict::Improved || unchanged.len() < 4;
-    let listed = if lists_all { Vec::from_iter(&evaluation.benchmarks) } else { others };
-    let benchmarks = listed.into_iter().map(|benchmark| {
-        let folding = [Flag::ConstantFolding, Flag::ConstantInput]
-            .into_iter()
-            .find(|flag| benchmark.flags.contains(flag));
-        format!(
-            "{}: {} -> {} ({}, {}){}",
-            benchmark.id,
-            quantity(benchmark.baseline, &benchmark.unit),
-            quantity(benchmark.candidate, &benchmark.unit),
-            percent(benchmark.change),
-            benchmark.verdict.as_str(),
-            folding.map(|flag| format!("; {}", flag.explanation())).unwrap_or_default(),
-        )
-    });
-    text += &rows(benchmarks, MAX_ROWS);
-    if !lists_all {
-        text += &format!("{} others are unchanged\n", unchanged.len());
-    }
+    text += &benchmark_rows(&evaluation.benchmarks, evaluation.verdict == Verdict::Improved);
     let constraints = evaluation.constraints.iter().map(|constraint| {
         let state = if constraint.satisfied { "holds" } else { "BROKEN" };
         format!("{}: {state}, worst {}", constraint.description, constraint.worst)
@@ -109,12 +87,53 @@ pub(super) fn trial(trial: &Trial, best: Option<&Evaluation>) -> String {
             "Not saved, since no generated input or visible check runs all of its new code. \
              Final validation will try the fastest such candidate first. {EDITS_STAY}"
         ),
-        Some(best) if evaluation.verdict == Verdict::Improved => format!(
-            "Not saved: it is not clearly faster than the best, which has gain {}. {EDITS_STAY}",
-            percent(best.relative_improvement)
+        Some(best) if evaluation.verdict == Verdict::Improved => {
+            format!("Not saved: {}. {EDITS_STAY}", why_behind(evaluation, best))
+        }
+        _ if trial.became_trade_off => format!(
+            "Kept as a trade-off, which the reviewer gets if nothing better comes. It cannot be \
+             accepted while a benchmark is worse, so build on it and remove that loss. {EDITS_STAY}"
         ),
         _ => format!("Not saved, since it is not improved. {EDITS_STAY}"),
     }
+}
+
+/// Two gains are not quoted: the one that looks larger may be so only by noise.
+fn why_behind(evaluation: &Evaluation, best: &Evaluation) -> String {
+    let lead = |held: &BenchmarkResult| {
+        let own = evaluation.benchmarks.iter().find(|it| it.key() == held.key())?;
+        let is_clear = held.gain() - own.gain() > held.half_width() + own.half_width();
+        is_clear.then(|| format!("{} ({})", held.label(&best.benchmarks), percent(held.change)))
+    };
+    match &Vec::from_iter(best.benchmarks.iter().filter_map(lead))[..] {
+        [] => "it is within noise of the saved best".to_owned(),
+        leads => format!("it gives up what the saved best has on {}", first_names(leads)),
+    }
+}
+
+/// One line for each. With `is_brief`, many unchanged ones are only counted.
+pub fn benchmark_rows(all: &[BenchmarkResult], is_brief: bool) -> String {
+    let is_idle = |it: &&BenchmarkResult| {
+        it.verdict == Verdict::Unchanged && !it.flags.contains(&Flag::ConstantFolding)
+    };
+    let left_out = Some(all.iter().filter(is_idle).count()).filter(|count| is_brief && *count >= 4);
+    let row = |benchmark: &BenchmarkResult| {
+        let folding = [Flag::ConstantFolding, Flag::ConstantInput]
+            .into_iter()
+            .find(|flag| benchmark.flags.contains(flag));
+        format!(
+            "{}: {} -> {} ({}, {}){}",
+            benchmark.label(all),
+            quantity(benchmark.baseline, &benchmark.unit),
+            quantity(benchmark.candidate, &benchmark.unit),
+            percent(benchmark.change),
+            benchmark.verdict.as_str(),
+            folding.map(|flag| format!("; {}", flag.explanation())).unwrap_or_default(),
+        )
+    };
+    let listed = all.iter().filter(|it| left_out.is_none() || !is_idle(it));
+    let rest = left_out.map(|count| format!("{count} others are unchanged\n"));
+    rows(listed.map(row), 2 * MAX_ROWS) + &rest.unwrap_or_default()
 }
 
 /// The compiler's first errors, or the failing assertion.
@@ -142,21 +161,4 @@ fn from_first_failure(output: &str) -> &str {
         None => output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES)),
     };
     &output[start..]
-}
-
-/// The result of `profile`. `source` gives the text of a line.
-pub(super) fn profile(profile: &Profile, source: impl Fn(&str, usize) -> String) -> String {
-    let row = |share: f64, what: &str| format!("{:4.1}% {}\n", share * 100.0, shorten(what, 200));
-    let mut text = format!("Profile of {} ({})\nFunctions:\n", profile.benchmark, profile.method);
-    for function in profile.functions.iter().take(MAX_ROWS) {
-        text += &row(function.share, &function.name);
-    }
-    if !profile.lines.is_empty() {
-        text += "Lines:\n";
-    }
-    for hot in profile.lines.iter().take(MAX_ROWS) {
-        let code = source(&hot.path, hot.line);
-        text += &row(hot.share, &format!("{}:{}: {}", hot.path, hot.line, code.trim()));
-    }
-    text
 }

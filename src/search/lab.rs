@@ -10,7 +10,7 @@ use crate::failure::Fault;
 use crate::record::{BaselineFigure, BenchmarkResult, Evaluation, EventKind};
 use crate::text::shorten;
 
-const MAX_IDEA_BYTES: usize = 2048;
+pub(super) const MAX_IDEA_BYTES: usize = 2048;
 
 /// A candidate: the whole contents of each file that differs from the baseline. Paths are relative
 /// to the job's folder, with `/` between their parts.
@@ -71,6 +71,31 @@ pub trait Lab: Sync {
         deadline: Instant,
     ) -> Result<Profile, Fault>;
 
+    /// A profile of each benchmark that runs editable code, as far as time allows.
+    fn profiles(&self, edits: &Edits, deadline: Instant) -> Result<Vec<Profile>, Fault> {
+        Ok(vec![self.profile(edits, None, deadline)?])
+    }
+
+    /// The labels of those that [`Self::profiles`] found to run none.
+    fn unrelated_benchmarks(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// For each package, a sentence on the Rust that it may use.
+    fn language(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The answer, in words for a model. The project's fault says why there is none.
+    fn inquire(
+        &self,
+        _edits: &Edits,
+        _inquiry: Inquiry,
+        _deadline: Instant,
+    ) -> Result<String, Fault> {
+        Err(Fault::Project("this lab cannot tell".to_owned()))
+    }
+
     /// What rustfmt makes of `text` at `path`. None if it is not installed, or refuses the text.
     fn format(&self, _path: &str, _text: &[u8]) -> Result<Option<Vec<u8>>> {
         Ok(None)
@@ -81,6 +106,23 @@ pub trait Lab: Sync {
 
     /// The path and text of the manifest that holds the workspace's profiles.
     fn root_manifest(&self) -> Option<(String, String)>;
+}
+
+/// A question about a candidate that costs less than its evaluation.
+#[derive(Clone, Copy, Debug)]
+pub enum Inquiry<'a> {
+    Compile,
+    /// Runs `source` as a test module of the file `path`, in the baseline and in the candidate.
+    Test {
+        path: &'a str,
+        source: &'a str,
+    },
+    Measure {
+        benchmark: &'a str,
+    },
+    Assembly {
+        function: &'a str,
+    },
 }
 
 /// How a candidate differs from the baseline.

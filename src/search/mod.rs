@@ -24,10 +24,11 @@ mod syntax;
 
 pub(crate) use account::Account;
 pub use builtin::BuiltinProposer;
+pub(crate) use feedback::benchmark_rows;
 pub use history::{History, Proposed};
-pub use lab::{Edits, Fix, HotFunction, HotLine, Lab, Patch, Profile};
+pub use lab::{Edits, Fix, HotFunction, HotLine, Inquiry, Lab, Patch, Profile};
 pub use model::ModelProposer;
-pub(crate) use model::{Errand, Line, Reception, Shelf, excerpt, render};
+pub(crate) use model::{Errand, LEAST_SHARE, Line, Reception, Shelf, Submission, excerpt, render};
 pub use operator::{Operator, StallDecision};
 pub use run::{Briefing, Origin, Outcome, Proposal, Proposer, Search};
 pub use scripted::ScriptedProposer;

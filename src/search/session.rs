@@ -8,12 +8,14 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::formatting::formatted;
+use super::lab::MAX_IDEA_BYTES;
 use super::ledger::Ledger;
 use super::standings::Standings;
 use super::{Account, Edits, Operator, Profile, Search, StallDecision, Win, feedback};
 use crate::failure::{Failure, Fault};
 use crate::job::Gate;
-use crate::record::{Evaluation, EventKind, StopReason};
+use crate::record::{Evaluation, EventKind, RejectionKind, StopReason};
+use crate::text::shorten;
 use crate::workspace::is_credential;
 
 /// What came of trying a candidate.
@@ -21,8 +23,19 @@ use crate::workspace::is_credential;
 pub struct Trial {
     pub evaluation: Evaluation,
     pub became_best: bool,
+    /// It is no win, for a small loss, but gains more than the best, and is kept beside that.
+    pub became_trade_off: bool,
     /// These exact files were evaluated before, so nothing ran.
     pub remembered: bool,
+}
+
+impl Trial {
+    /// Whether nothing was built for it.
+    fn was_free(&self) -> bool {
+        let Evaluation { rejection, checks, benchmarks, .. } = &self.evaluation;
+        let is_guards = rejection.as_ref().is_some_and(|why| why.kind == RejectionKind::Guard);
+        self.remembered || (is_guards && checks.is_empty() && benchmarks.is_empty())
+    }
 }
 
 /// Why a session cannot go on.
@@ -58,7 +71,7 @@ pub(super) struct Shared<'a> {
     findings: Mutex<Findings>,
     /// Held through an evaluation, so that the standings do not move under it.
     turn: Mutex<()>,
-    profiles: Mutex<HashMap<ProfileKey, Result<Profile, String>>>,
+    profiles: Mutex<HashMap<ProfileKey, Result<Vec<Profile>, String>>>,
 }
 
 type ProfileKey = (Edits, Option<String>);
@@ -91,6 +104,10 @@ impl<'a> Shared<'a> {
 
     pub fn best(&self) -> Option<Win> {
         lock(&self.findings).standings.best().cloned()
+    }
+
+    pub fn trade_off(&self) -> Option<Win> {
+        lock(&self.findings).standings.trade_off().cloned()
     }
 
     pub fn finalists(&self) -> Vec<Win> {
@@ -154,10 +171,13 @@ impl<'a> Session<'a> {
     }
 
     /// Evaluates a candidate, and saves it if it is the best so far. `idea` describes it in the
-    /// digest of what was tried. Halts once `max_no_improvement` is reached.
+    /// digest of what was tried. Halts once `max_no_improvement` is reached, to which a refusal that
+    /// built nothing does not count.
     pub fn try_candidate(&mut self, edits: &Edits, idea: &str) -> Result<Trial, Halt> {
         let trial = self.measure(edits, idea)?;
-        self.count(trial.became_best)?;
+        if !trial.was_free() {
+            self.count(trial.became_best || trial.became_trade_off)?;
+        }
         Ok(trial)
     }
 
@@ -180,7 +200,12 @@ impl<'a> Session<'a> {
         };
         let remembered = || {
             let evaluation = lock(&shared.findings).evaluations.get(&edits)?.clone();
-            Some(Trial { evaluation, became_best: false, remembered: true })
+            Some(Trial {
+                evaluation,
+                became_best: false,
+                became_trade_off: false,
+                remembered: true,
+            })
         };
         if let Some(trial) = remembered() {
             return Ok(trial);
@@ -192,7 +217,8 @@ impl<'a> Session<'a> {
         if let Some(trial) = remembered() {
             return Ok(trial);
         }
-        let evaluation = self.evaluate(&edits)?;
+        let evaluation =
+            Evaluation { idea: shorten(idea, MAX_IDEA_BYTES), ..self.evaluate(&edits)? };
         events.emit(EventKind::CandidateEvaluated { evaluation: evaluation.clone().into() });
 
         let mut findings = lock(&shared.findings);
@@ -201,13 +227,14 @@ impl<'a> Session<'a> {
             events.emit(patch.saved());
         }
         findings.standings.enter(&edits, &evaluation, self.number);
+        let became_trade_off = findings.standings.trade_off().is_some_and(|it| it.edits == edits);
         findings.tried.push(feedback::digest(
             &Vec::from_iter(edits.keys().cloned()),
             idea,
             &evaluation,
         ));
         findings.evaluations.insert(edits, evaluation.clone());
-        Ok(Trial { evaluation, became_best, remembered: false })
+        Ok(Trial { evaluation, became_best, became_trade_off, remembered: false })
     }
 
     fn evaluate(&self, edits: &Edits) -> Result<Evaluation, Halt> {
@@ -222,7 +249,7 @@ impl<'a> Session<'a> {
     }
 
     /// Counts one evaluation towards `max_no_improvement`.
-    pub(super) fn count(&mut self, improved: bool) -> Result<(), Halt> {
+    fn count(&mut self, improved: bool) -> Result<(), Halt> {
         self.without_improvement = if improved { 0 } else { self.without_improvement + 1 };
         if improved || self.misses_left() > 0 {
             return Ok(());
@@ -247,12 +274,12 @@ impl<'a> Session<'a> {
         self.search().operator.filter(|_| self.search().job.gates.contains(&gate))
     }
 
-    /// Profiles each candidate and benchmark once, however many sessions ask.
-    pub(super) fn profile(
+    /// Profiles each candidate once, however many sessions ask: one benchmark, or else all.
+    pub(super) fn profiles(
         &self,
         edits: &Edits,
         benchmark: Option<&str>,
-    ) -> Result<Result<Profile, String>> {
+    ) -> Result<Result<Vec<Profile>, String>> {
         let mut profiles = lock(&self.shared.profiles);
         let key = (edits.clone(), benchmark.map(str::to_owned));
         if let Some(profile) = profiles.get(&key) {
@@ -261,7 +288,11 @@ impl<'a> Session<'a> {
         // A profile only guides the search, so it may not use up the time for it.
         let now = Instant::now();
         let deadline = now + self.deadline().saturating_duration_since(now) / 4;
-        let profile = Fault::tolerate(self.search().lab.profile(edits, benchmark, deadline))?;
+        let lab = self.search().lab;
+        let profile = Fault::tolerate(match benchmark {
+            Some(_) => lab.profile(edits, benchmark, deadline).map(|profile| vec![profile]),
+            None => lab.profiles(edits, deadline),
+        })?;
         profiles.insert(key, profile.clone());
         Ok(profile)
     }

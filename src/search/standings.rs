@@ -25,13 +25,26 @@ pub struct Win {
 pub(super) struct Standings {
     /// In the order of their evaluation. Of two that are as fast, the earlier one leads.
     wins: Vec<Win>,
+    /// The greatest gain among candidates that only a small loss keeps from being wins.
+    trade_off: Option<Win>,
 }
 
 impl Standings {
     pub fn enter(&mut self, edits: &Edits, evaluation: &Evaluation, session: usize) {
+        let win = || Win { edits: edits.clone(), evaluation: evaluation.clone(), session };
+        let gains_more =
+            |it: &Win| evaluation.relative_improvement > it.evaluation.relative_improvement;
         if evaluation.verdict == Verdict::Improved {
-            self.wins.push(Win { edits: edits.clone(), evaluation: evaluation.clone(), session });
+            self.wins.push(win());
+        } else if evaluation.is_trade_off() && self.trade_off.as_ref().is_none_or(gains_more) {
+            self.trade_off = Some(win());
         }
+    }
+
+    /// It stands only while it gains more than the best.
+    pub fn trade_off(&self) -> Option<&Win> {
+        let gain = |win: &Win| win.evaluation.relative_improvement;
+        self.trade_off.as_ref().filter(|it| self.best().is_none_or(|best| gain(it) > gain(best)))
     }
 
     pub fn best(&self) -> Option<&Win> {
@@ -52,8 +65,13 @@ impl Standings {
         sound.map(|best| best.evaluation.benchmarks.clone()).unwrap_or_default()
     }
 
-    /// The fastest wins, fastest first. The best is always among them.
+    /// Any trade-off, whose loss may yet prove to be noise, and then the fastest wins.
     pub fn finalists(&self) -> Vec<Win> {
+        self.trade_off().cloned().into_iter().chain(self.fastest_wins()).collect()
+    }
+
+    /// The fastest comes first. The best is always among them.
+    fn fastest_wins(&self) -> Vec<Win> {
         let Some(best) = self.best() else { return Vec::new() };
         let is_best = |win: &Win| win.edits == best.edits;
         let mut rest = vec![best];

@@ -15,8 +15,8 @@ use crate::guard::inspect_rust;
 pub(super) struct Outline {
     /// The names of its top-level items and methods that other modules can use.
     pub public_names: BTreeSet<String>,
-    /// The lines of each function, counted from 0.
-    pub functions: Vec<Range<usize>>,
+    /// The name and the lines of each function, counted from 0.
+    pub functions: Vec<(String, Range<usize>)>,
 }
 
 impl Outline {
@@ -37,7 +37,8 @@ impl Outline {
 
     fn add_function(&mut self, signature: &syn::Signature, body: &syn::Block) {
         let start = signature.fn_token.span().start().line;
-        self.functions.push(start - 1..body.brace_token.span.close().end().line);
+        let lines = start - 1..body.brace_token.span.close().end().line;
+        self.functions.push((signature.ident.to_string(), lines));
     }
 }
 
@@ -50,6 +51,10 @@ impl Visit<'_> for Outline {
     fn visit_impl_item_fn(&mut self, function: &syn::ImplItemFn) {
         self.add_name(&function.vis, &function.sig.ident);
         self.add_function(&function.sig, &function.block);
+    }
+
+    fn visit_trait_item_fn(&mut self, function: &syn::TraitItemFn) {
+        function.default.iter().for_each(|body| self.add_function(&function.sig, body));
     }
 
     fn visit_item_struct(&mut self, item: &syn::ItemStruct) {

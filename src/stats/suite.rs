@@ -63,6 +63,9 @@ fn direction(benchmark: &BenchmarkResult) -> f64 {
 
 /// A suite is improved only if a benchmark is, none has regressed or may have, and the whole is a gain.
 pub fn summarize(benchmarks: &[&BenchmarkResult]) -> Summary {
+    let related = benchmarks.iter().copied().filter(|it| !it.flags.contains(&Flag::Unrelated));
+    let related = Vec::from_iter(related);
+    let benchmarks = if related.is_empty() { benchmarks } else { &related };
     let count = benchmarks.len();
     let with = |verdict| benchmarks.iter().filter(move |benchmark| benchmark.verdict == verdict);
     let sum =

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 use fs_err as fs;
 
-use super::{BEST_PATCH, RESULT};
-use crate::files::write_atomically;
+use super::RESULT;
+use crate::files::{remove_all, write_atomically};
 use crate::record::{Evaluation, RunResult};
 use crate::report;
 
@@ -21,9 +21,14 @@ pub fn write_artifacts(
     let last = result.final_validation.iter().filter(|last| !evaluations.contains(last));
     let evaluations: Vec<&Evaluation> = evaluations.iter().chain(last).collect();
     // The patches come first, in case the disk is nearly full, and result.json last, as the sign that all are there.
+    for (at, (name, patch)) in result.patches().into_iter().enumerate() {
+        if at < 2 || !patch.is_empty() {
+            write_atomically(&folder.join(name), patch)?;
+        } else {
+            remove_all(&folder.join(name))?;
+        }
+    }
     let files = [
-        (BEST_PATCH, result.best_patch.clone()),
-        ("accepted.patch", result.accepted_patch().to_owned()),
         ("evaluations.json", serde_json::to_string_pretty(&evaluations)?),
         ("report.md", report::markdown(result)),
         ("report.html", report::html(result)),

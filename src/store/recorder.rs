@@ -144,6 +144,10 @@ pub(super) fn evaluations_in(events: &[Event]) -> Vec<Evaluation> {
 }
 
 impl EventSink for Recorder {
+    fn owner(&self) -> String {
+        format!("the run {}", self.folder.display())
+    }
+
     fn emit(&self, kind: EventKind) {
         let event = Event { at: Timestamp::now(), kind };
         if !matches!(event.kind, EventKind::Progress { .. }) {

@@ -28,10 +28,12 @@ fi
 if [[ "$COMMAND" == merge ]]; then
   arguments+=(-- "$DOWNLOADS"/*)
 else
+  # The job comes first, since `args` may end in `--` and a command.
+  if [[ "$JOB" == -* ]]; then refuse "The job must not begin with '-'."; fi
+  if [[ -n "$JOB" ]]; then arguments+=("$JOB"); fi
   while read -r argument; do
     if [[ -n "$argument" ]]; then arguments+=("$argument"); fi
   done <<<"$ARGS"
-  if [[ -n "$JOB" ]]; then arguments+=(-- "$JOB"); fi
 fi
 
 if [[ -z "$STEP_API_KEY" ]]; then unset STEP_API_KEY; fi

@@ -234,17 +234,19 @@ pub fn deepest(shapes: &[Shape], of_object: &impl Fn(&Ty) -> Option<usize>) -> O
 }
 
 /// A pure function of its arguments, since a faster version may call it less often or in another
-/// order. One that returns nothing is called for its effect, so its calls are recorded.
+/// order. One that returns nothing is called for its effect, so its calls are recorded. An `FnMut`
+/// of only an index may draw from a source, so it also counts its calls.
 fn closure(inputs: &[Ty], output: &Ty, may_mutate: bool) -> Option<Shape> {
     let declared = inputs.iter().enumerate().map(|(at, ty)| format!("x{at}: {}", ty.spelled("")));
     let declared = Vec::from_iter(declared).join(", ");
     let is_readable = |at: &usize| super::views::is_plain(&inputs[*at]);
     let readable =
         Vec::from_iter((0..inputs.len()).filter(is_readable).map(|at| format!("&x{at}")));
+    let is_producer = may_mutate && inputs.iter().all(|ty| ty.is_primitive("usize"));
+    let state = if is_producer { "{ calls += 1; calls * calls / 3 } + " } else { "" };
     let key = |of: &str| {
-        format!(
-            "(format!(\"{{:?}}\", {of}).bytes().map(u64::from).sum::<u64>() % (u64::from(given) + 1))"
-        )
+        let sum = format!("format!(\"{{:?}}\", {of}).bytes().map(u64::from).sum::<u64>()");
+        format!("(({state}{sum}) % (u64::from(given) + 1))")
     };
     let (all, seed) = (tuple(&readable), Ty::primitive("u8"));
     let (body, given) = match (output, &readable[..]) {
@@ -261,5 +263,6 @@ fn closure(inputs: &[Ty], output: &Ty, may_mutate: bool) -> Option<Shape> {
         }
         _ => ("Clone::clone(&given)".to_owned(), output.clone()),
     };
-    made(format!("{{ let given = $0; move |{declared}| {body} }}"), &[given])
+    let counter = if is_producer { "let mut calls = 0u64; " } else { "" };
+    made(format!("{{ let given = $0; {counter}move |{declared}| {body} }}"), &[given])
 }

@@ -133,7 +133,7 @@ impl Generator<'_> {
         if self.random.bool() { odd } else { self.random.u8(..) }
     }
 
-    pub(super) fn edited_text(&mut self, text: &str) -> String {
+    pub fn edited_text(&mut self, text: &str) -> String {
         let mut characters = Vec::from_iter(text.chars());
         let at = self.random.usize(..=characters.len());
         let run = characters[at..].iter().take_while(|it| it.is_ascii_digit()).count();
@@ -166,7 +166,7 @@ impl Generator<'_> {
         }
     }
 
-    pub(super) fn edited_bytes(&mut self, bytes: &[u8]) -> Vec<u8> {
+    pub fn edited_bytes(&mut self, bytes: &[u8]) -> Vec<u8> {
         let (mut bytes, at) = (bytes.to_vec(), self.random.usize(..=bytes.len()));
         match (self.random.u8(..6), bytes.get_mut(at)) {
             (0, Some(byte)) => *byte ^= 1 << self.random.u8(..8),

@@ -135,6 +135,9 @@ pub struct JobArgs {
     pub workspace: clap_cargo::Workspace,
     #[command(flatten)]
     pub features: clap_cargo::Features,
+    /// Measure this command, in place of the benchmarks
+    #[arg(last = true, value_name = "COMMAND", conflicts_with_all = ["bench", "filter"])]
+    pub command: Vec<String>,
 }
 
 /// Which change to judge, and by which job.
@@ -278,7 +281,8 @@ impl JobArgs {
             all_features: self.features.all_features,
             no_default_features: self.features.no_default_features,
         };
-        Ok(Request { bench: self.bench, filter: self.filter, scope, ..request })
+        let Self { bench, filter, command: measured_command, .. } = self;
+        Ok(Request { bench, filter, measured_command, scope, ..request })
     }
 }
 

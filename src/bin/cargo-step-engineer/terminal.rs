@@ -153,14 +153,12 @@ impl Terminal {
     }
 
     fn evaluation(&self, evaluation: &Evaluation) {
-        let width = evaluation
-            .benchmarks
-            .iter()
-            .map(|benchmark| benchmark.id.chars().count())
-            .max()
-            .unwrap_or(0)
-            .min(48);
-        evaluation.benchmarks.iter().for_each(|benchmark| self.print(&row(benchmark, width)));
+        let all = &evaluation.benchmarks;
+        let labels = Vec::from_iter(all.iter().map(|benchmark| one_line(&benchmark.label(all))));
+        let width = labels.iter().map(|label| label.chars().count()).max().unwrap_or(0).min(48);
+        for (benchmark, label) in all.iter().zip(labels) {
+            self.print(&row(benchmark, &format!("{label:width$}")));
+        }
         let line = |label: &str, text: &str| {
             self.print(&format!("{WARN}{label:>12}{WARN:#} {}", one_line(text)))
         };
@@ -212,7 +210,7 @@ fn outcome(evaluation: &Evaluation) -> String {
     }
 }
 
-fn row(benchmark: &BenchmarkResult, width: usize) -> String {
+fn row(benchmark: &BenchmarkResult, label: &str) -> String {
     let style = match benchmark.verdict {
         Verdict::Improved => HEADER,
         Verdict::Regressed => ERROR,
@@ -231,8 +229,7 @@ fn row(benchmark: &BenchmarkResult, width: usize) -> String {
     let flags: String =
         benchmark.flags.iter().map(|flag| format!("\n{:13}{}", "", flag.explanation())).collect();
     format!(
-        "{style}{:>12}{style:#} {:width$}  {before:>9} -> {after:<9} {change}{flags}",
+        "{style}{:>12}{style:#} {label}  {before:>9} -> {after:<9} {change}{flags}",
         benchmark.verdict.as_str(),
-        one_line(&benchmark.id)
     )
 }

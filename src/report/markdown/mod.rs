@@ -132,10 +132,11 @@ impl Writer<'_> {
         }
         let table = |writer: &mut Self| {
             writer
-                .block("| Attempt | Outcome | Gain | Time | Cost so far |\n|--:|:--|--:|--:|--:|");
+                .block("| Attempt | Idea | Outcome | Gain | Time | Cost so far |\n|--:|:--|:--|--:|--:|--:|");
             for attempt in attempts.iter().take(writer.room) {
                 writer.out += &row(&[
                     attempt.number.to_string(),
+                    prose(&attempt.idea),
                     prose(&attempt.outcome),
                     attempt.gain.clone(),
                     attempt.elapsed.clone(),

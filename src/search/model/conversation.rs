@@ -5,9 +5,12 @@
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::job::ReasoningEffort;
+use crate::note::Note;
+use crate::process::block_on;
 use crate::provider::{Client, Completion, Message, Reply, RequestError, Tokens};
 use crate::record::StopReason;
 use crate::search::Account;
@@ -18,6 +21,10 @@ const TEMPLATE_TOKENS: u64 = 512;
 const FRAME_BYTES: usize = 16;
 /// The system message and the opening.
 const HEAD: usize = 2;
+/// A request that was lost is sent again after each. Every try is charged.
+const WAITS_AFTER_A_LOSS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
+/// Code takes three or four, so a server that counts fewer tokens than this allows has dropped some.
+const MAX_BYTES_PER_TOKEN: u64 = 8;
 
 /// The way to the model, and what pays for it.
 #[derive(Clone, Copy)]
@@ -36,6 +43,7 @@ pub(super) struct Conversation {
     /// The provider's last count, plus the most that later messages can add. No token is shorter
     /// than a byte.
     bound: u64,
+    was_answered: bool,
 }
 
 fn bytes(messages: &[Message]) -> usize {
@@ -45,7 +53,8 @@ fn bytes(messages: &[Message]) -> usize {
 impl Conversation {
     pub fn new(system: &str, opening: String, tools: Value) -> Self {
         let messages = vec![Message::system(system), Message::user(&opening)];
-        let mut conversation = Self { opening, messages, tools, last_turn: HEAD, bound: 0 };
+        let mut conversation =
+            Self { opening, messages, tools, last_turn: HEAD, bound: 0, was_answered: false };
         conversation.bound = conversation.bound_from_bytes();
         conversation
     }
@@ -55,11 +64,29 @@ impl Conversation {
     }
 
     pub fn is_unanswered(&self) -> bool {
-        self.messages.len() == HEAD
+        !self.was_answered
     }
 
     /// Sends the messages as they stand. The outer error is the limit that leaves no room for that.
     pub fn ask(
+        &mut self,
+        line: Line,
+        effort: ReasoningEffort,
+        deadline: Option<Instant>,
+    ) -> Result<Result<Reply, RequestError>, StopReason> {
+        for wait in WAITS_AFTER_A_LOSS {
+            match self.ask_once(line, effort, deadline)? {
+                Err(error) if error.is_passing => {
+                    line.account.events.status("Retrying", &error.to_string());
+                    block_on(line.cancel.run_until_cancelled(async { sleep(wait).await }));
+                }
+                outcome => return Ok(outcome),
+            }
+        }
+        self.ask_once(line, effort, deadline)
+    }
+
+    fn ask_once(
         &mut self,
         Line { client, account, cancel }: Line,
         effort: ReasoningEffort,
@@ -85,12 +112,19 @@ impl Conversation {
                     Message::assistant(&reply.content, &reply.tool_calls, reply.reasoning.clone());
                 let guess = Tokens { output: most.output.min(written.bytes() as u64), ..most };
                 let used = reply.tokens.unwrap_or(guess);
-                account.settle(reservation, used, reply.tokens.is_none());
-                self.bound = used.input;
+                account.settle(reservation, used, reply.cost_usd, reply.tokens.is_none());
+                if reply.lost_its_effort {
+                    Note::EffortRefused.tell(account.events);
+                }
+                let sent = self.bound_from_bytes();
+                if self.is_unanswered() && used.input * MAX_BYTES_PER_TOKEN < sent {
+                    Note::InputCut { sent, tokens: used.input }.tell(account.events);
+                }
+                (self.bound, self.was_answered) = (used.input, true);
             }
             Err(error) => {
                 let used = if error.maybe_billed { most } else { Tokens::default() };
-                account.settle(reservation, used, error.maybe_billed);
+                account.settle(reservation, used, None, error.maybe_billed);
             }
         }
         Ok(outcome)
@@ -108,11 +142,16 @@ impl Conversation {
         bytes(&self.messages[HEAD..self.last_turn])
     }
 
-    /// Replaces every turn but the latest with `recap`. It joins the opening, because some chat
-    /// templates refuse two user messages in a row.
+    /// Replaces every turn with `recap` and the latest answers. A provider may sign its reasoning
+    /// together with all that came before, so no turn can stay. The recap joins the opening, because
+    /// some chat templates refuse two user messages in a row.
     pub fn compact(&mut self, recap: &str) {
-        self.messages.drain(HEAD..self.last_turn);
-        self.messages[HEAD - 1] = Message::user(&format!("{}\n\n{recap}", self.opening));
+        let answers = self.messages[self.last_turn + 1..].iter().map(Message::text);
+        let answers = Vec::from_iter(answers).join("\n\n");
+        let opening =
+            format!("{}\n\n{recap}\n\n# Answers to your latest reply\n{answers}", self.opening);
+        self.messages.truncate(HEAD - 1);
+        self.messages.push(Message::user(&opening));
         self.last_turn = HEAD;
         self.bound = self.bound_from_bytes().min(self.bound + recap.len() as u64);
     }

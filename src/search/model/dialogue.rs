@@ -27,8 +27,11 @@ impl<'s, 'a> Dialogue<'s, 'a> {
     pub fn open(proposer: &'s ModelProposer, session: &'s mut Session<'a>) -> Result<Self, Halt> {
         session.check_time()?;
         let effort = session.search().job.reasoning_effort;
-        let toolbox = Toolbox::new(session);
-        let opening = prompts::opening(&toolbox, proposer.source_bytes)?;
+        let tokens = session.shared.ledger.account.token_limit(proposer.client.endpoint().price);
+        let mut toolbox = Toolbox::new(session);
+        // Every turn pays for the opening again, so a small budget gets a small one.
+        let opening =
+            prompts::opening(&mut toolbox, proposer.source_bytes.min(tokens as usize / 8))?;
         let conversation = Conversation::new(prompts::SYSTEM, opening, toolbox.definitions());
         Ok(Self { proposer, toolbox, conversation, effort, nudges: 0 })
     }
@@ -79,7 +82,9 @@ impl<'s, 'a> Dialogue<'s, 'a> {
             reply
                 .tool_calls
                 .pop_if(|call| call.arguments.is_empty() || call.parse_arguments().is_err());
-            if self.proposer.client.is_step_model() || self.effort == ReasoningEffort::High {
+            if self.proposer.client.endpoint().is_step_model()
+                || self.effort == ReasoningEffort::High
+            {
                 self.effort = ReasoningEffort::Low;
             }
         }
@@ -94,6 +99,7 @@ impl<'s, 'a> Dialogue<'s, 'a> {
 
         let nudge = match (was_cut, calls.is_empty()) {
             (true, _) => prompts::CUT_OFF,
+            (false, true) if reply.is_garbled => prompts::GARBLED,
             (false, true) => prompts::NO_TOOL_CALL,
             (false, false) => "",
         };

@@ -1,10 +1,11 @@
 //! A short conversation of its own, in which a model reads files and hands in one piece of source.
 
+use std::collections::HashMap;
 use std::time::Instant;
 
 use anyhow::Result;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::browse::{self, Shelf};
 use super::conversation::{Conversation, Line};
@@ -23,6 +24,8 @@ pub struct Errand<'a> {
     pub shelf: &'a dyn Shelf,
     pub system: &'a str,
     pub opening: String,
+    /// The names of the sources that make up the piece.
+    pub parts: &'a [&'a str],
     pub effort: ReasoningEffort,
     pub deadline: Option<Instant>,
 }
@@ -40,23 +43,39 @@ enum Tool {
     ListFiles { prefix: Option<String> },
     ReadFile { path: String, start_line: Option<usize>, max_lines: Option<usize> },
     Search { pattern: String, prefix: Option<String> },
-    Submit { source: String },
+    Submit(HashMap<String, String>),
     Finish {},
 }
 
-fn definitions() -> Value {
-    let read = |text| serde_json::from_str::<Vec<Value>>(text).expect("it should be a JSON array");
-    let is_reading = |tool: &Value| READING_TOOLS.iter().any(|name| tool["name"] == *name);
-    let tools =
-        read(prompts::TOOLS).into_iter().filter(is_reading).chain(read(prompts::ERRAND_TOOLS));
-    tools.map(|function| json!({ "type": "function", "function": function })).collect()
-}
+/// The source of each of an errand's parts, in their order.
+pub type Submission = Vec<String>;
 
 impl Errand<'_> {
+    fn definitions(&self) -> Value {
+        let all: Vec<Value> = serde_json::from_str(prompts::TOOLS).expect("it should be an array");
+        let is_reading = |tool: &Value| READING_TOOLS.iter().any(|name| tool["name"] == *name);
+        let parts = self.parts.iter().map(|part| (part.to_string(), json!({ "type": "string" })));
+        let own = [
+            json!({
+                "name": "submit",
+                "description": "Hand in the whole Rust source. It is built and tried, and you are told what to mend.",
+                "parameters": { "type": "object", "properties": Map::from_iter(parts), "required": self.parts },
+            }),
+            json!({
+                "name": "finish",
+                "description": "Give up, if you can do no better.",
+                "parameters": { "type": "object", "properties": {} },
+            }),
+        ];
+        let tools = all.into_iter().filter(is_reading).chain(own);
+        tools.map(|function| json!({ "type": "function", "function": function })).collect()
+    }
+
     /// Ends once `receive` takes a piece, or the model, its provider or the budget gives out.
-    pub fn run(&self, receive: &mut dyn FnMut(&str) -> Result<Reception>) -> Result<()> {
+    pub fn run(&self, receive: &mut dyn FnMut(&Submission) -> Result<Reception>) -> Result<()> {
         let Line { account, cancel, .. } = self.line;
-        let mut conversation = Conversation::new(self.system, self.opening.clone(), definitions());
+        let mut conversation =
+            Conversation::new(self.system, self.opening.clone(), self.definitions());
         for _ in 0..MAX_TURNS {
             let reply = match conversation.ask(self.line, self.effort, self.deadline) {
                 _ if cancel.is_cancelled() => return Err(Failure::Interrupted.into()),
@@ -85,7 +104,7 @@ impl Errand<'_> {
     fn answer(
         &self,
         call: &ToolCall,
-        receive: &mut dyn FnMut(&str) -> Result<Reception>,
+        receive: &mut dyn FnMut(&Submission) -> Result<Reception>,
     ) -> Result<Option<String>> {
         let answer = match super::tools::parse(call) {
             Ok(Tool::ListFiles { prefix }) => {
@@ -97,10 +116,14 @@ impl Errand<'_> {
             Ok(Tool::Search { pattern, prefix }) => {
                 browse::search(self.shelf, &pattern, &prefix.unwrap_or_default())
             }
-            Ok(Tool::Submit { source }) => match receive(&source)? {
-                Reception::Taken => return Ok(None),
-                Reception::Returned(why) => Ok(format!("<output>\n{why}\n</output>")),
-            },
+            Ok(Tool::Submit(mut given)) => {
+                let parts = self.parts.iter().map(|part| given.remove(*part));
+                match parts.collect::<Option<Submission>>().map(|it| receive(&it)).transpose()? {
+                    Some(Reception::Taken) => return Ok(None),
+                    Some(Reception::Returned(why)) => Ok(format!("<output>\n{why}\n</output>")),
+                    None => Err(format!("submit takes {}", self.parts.join(" and "))),
+                }
+            }
             Ok(Tool::Finish {}) => return Ok(None),
             // It takes this for another conversation, so more turns would be wasted.
             Err(_) if !READING_TOOLS.contains(&&*call.name) && call.name != "submit" => {

@@ -4,6 +4,7 @@ mod browse;
 mod conversation;
 mod dialogue;
 mod errand;
+mod hot_spots;
 mod prompts;
 mod sources;
 mod tools;
@@ -17,7 +18,8 @@ use crate::record::StopReason;
 pub use browse::{Shelf, excerpt};
 pub use conversation::Line;
 use dialogue::Dialogue;
-pub use errand::{Errand, Reception};
+pub use errand::{Errand, Reception, Submission};
+pub use hot_spots::LEAST_SHARE;
 pub use prompts::render;
 
 /// Lets a model read, edit and evaluate through tools, until it finishes or a limit is reached.
@@ -35,8 +37,8 @@ impl ModelProposer {
         let fit = |bytes: u64| bytes.min(endpoint.context_tokens.unwrap_or(u64::MAX)) as usize;
         Ok(Self {
             client: Client::new(endpoint)?,
-            source_bytes: fit(32 << 10),
-            history_bytes: fit(64 << 10),
+            source_bytes: fit(64 << 10),
+            history_bytes: fit(160 << 10),
         })
     }
 }

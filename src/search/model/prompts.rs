@@ -6,7 +6,7 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use super::tools::Toolbox;
-use super::{browse, sources};
+use super::{browse, hot_spots, sources};
 use crate::search::Session;
 use crate::search::feedback::{MAX_ROWS, rows};
 use crate::text::shorten;
@@ -14,8 +14,8 @@ use crate::units::{percent, quantity};
 
 pub(super) const SYSTEM: &str = include_str!("../../../templates/prompts/system.md");
 pub(super) const TOOLS: &str = include_str!("../../../templates/prompts/tools.json");
-pub(super) const ERRAND_TOOLS: &str = include_str!("../../../templates/prompts/errand-tools.json");
 pub(super) const CUT_OFF: &str = include_str!("../../../templates/prompts/cut-off.md");
+pub(super) const GARBLED: &str = include_str!("../../../templates/prompts/garbled.md");
 pub(super) const NO_TOOL_CALL: &str = include_str!("../../../templates/prompts/no-tool-call.md");
 const OPENING: &str = include_str!("../../../templates/prompts/opening.md");
 const RECAP: &str = include_str!("../../../templates/prompts/recap.md");
@@ -27,23 +27,23 @@ pub fn render(template: &str, context: Value) -> Result<String> {
 }
 
 /// The first user message. What differs between sessions and runs comes last, for the cache.
-pub(super) fn opening(toolbox: &Toolbox, source_bytes: usize) -> Result<String> {
-    let Toolbox { session, draft, .. } = toolbox;
+pub(super) fn opening(toolbox: &mut Toolbox, source_bytes: usize) -> Result<String> {
+    let profiled = toolbox.session.profiles(&toolbox.draft.edits, None)?;
+    toolbox.profiles = profiled.clone().unwrap_or_default();
+    let Toolbox { session, draft, profiles, .. } = &*toolbox;
     let search = session.search();
     let job = search.job;
-    // Every turn pays for the opening again, so a small budget gets a small one.
-    let source_bytes = source_bytes.min((job.budget.max_total_tokens / 6) as usize);
-    let profile = session.profile(&draft.edits, None)?;
-    if let Err(why) = &profile
+    if let Err(why) = &profiled
         && session.number == 0
     {
         search.events.status("Skipping", &format!("the profile: {why}"));
     }
-    let hot_lines = profile.as_ref().map_or(&[][..], |profile| &profile.lines);
-    let baseline = search.lab.baseline();
-    let figures = baseline
-        .iter()
-        .map(|figure| format!("{}: {}", figure.id, quantity(figure.value, &figure.unit)));
+    let (baseline, unrelated) = (search.lab.baseline(), search.lab.unrelated_benchmarks());
+    let figures = baseline.iter().map(|figure| (figure.label(&baseline), figure));
+    let figures = figures
+        .filter(|(label, _)| !unrelated.contains(label))
+        .map(|(label, figure)| format!("{label}: {}", quantity(figure.value, &figure.unit)));
+    let spots = hot_spots::rank(draft, profiles);
     let context = json!({
         "objective": job.objective,
         "direction": job.direction,
@@ -52,14 +52,16 @@ pub(super) fn opening(toolbox: &Toolbox, source_bytes: usize) -> Result<String> 
         "checks": job.checks.iter().flatten().map(|check| command(&check.argv)).collect::<Vec<_>>(),
         "benchmark": command(&job.benchmark.argv),
         "allow": job.allow,
+        "language": search.lab.language(),
+        "unrelated": unrelated.len(),
         "editable": job.editable_files,
-        "baseline": rows(figures, MAX_ROWS * 2),
+        "baseline": rows(figures, MAX_ROWS * 4),
         "files": browse::list(draft, "", 60),
-        "profile": match &profile {
-            Ok(profile) => toolbox.describe(profile),
+        "profile": match &profiled {
+            Ok(profiles) => toolbox.describe(profiles),
             Err(why) => format!("There is none: {}\n", shorten(why, 300)),
         },
-        "sources": sources::select(draft, &search.lab.benchmark_sources(), hot_lines, source_bytes),
+        "sources": sources::select(draft, &search.lab.benchmark_sources(), &spots, source_bytes),
         "diff": shorten(&draft.diff(), source_bytes / 4),
         "tried": latest_tried(session, !search.briefing.tried.is_empty() || !draft.edits.is_empty()),
         "guidance": search.briefing.guidance,

@@ -4,20 +4,21 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{browse, prompts};
+use super::{browse, hot_spots, prompts};
+use crate::failure::Fault;
 use crate::job::Gate;
 use crate::provider::ToolCall;
-use crate::record::{EventKind, StopReason};
+use crate::record::{Evaluation, EventKind, StopReason, Verdict};
 use crate::search::draft::{Draft, Objection, Replacement};
 use crate::search::feedback;
-use crate::search::{Halt, Profile, Session, Shelf};
+use crate::search::{Halt, Inquiry, Profile, Session};
 use crate::text::shorten;
 
 /// The longest summary, question or answer.
 const MAX_PROSE_BYTES: usize = 8192;
 
 #[derive(Deserialize)]
-#[serde(tag = "name", content = "arguments", rename_all = "snake_case")]
+#[serde(tag = "name", content = "arguments", rename_all = "snake_case", deny_unknown_fields)]
 enum Tool {
     ListFiles { prefix: Option<String> },
     ReadFile { path: String, start_line: Option<usize>, max_lines: Option<usize> },
@@ -26,7 +27,11 @@ enum Tool {
     WriteFile { path: String, content: String },
     Profile { benchmark: Option<String> },
     EvaluateCandidate { idea: Option<String> },
-    RestoreBest {},
+    Compile {},
+    RunTest { path: String, source: String },
+    Measure { benchmark: String },
+    Assembly { function: String },
+    RestoreBest { trade_off: Option<bool> },
     AskOperator { question: String },
     Finish { summary: Option<String> },
 }
@@ -48,6 +53,8 @@ impl Tool {
             | Self::EditFile { path, .. }
             | Self::WriteFile { path, .. } => path,
             Self::Search { pattern, .. } => pattern,
+            Self::Measure { benchmark } => benchmark,
+            Self::Assembly { function } => function,
             _ => "",
         }
     }
@@ -63,6 +70,9 @@ type Answer = Result<String, Objection>;
 pub(super) struct Toolbox<'s, 'a> {
     pub session: &'s mut Session<'a>,
     pub draft: Draft<'a>,
+    /// Those of the first request, and the files that they describe.
+    pub profiles: Vec<Profile>,
+    opening_draft: Draft<'a>,
     /// An edit in this reply was refused, so the draft is not what the model takes it for.
     edit_failed: bool,
 }
@@ -70,7 +80,8 @@ pub(super) struct Toolbox<'s, 'a> {
 impl<'s, 'a> Toolbox<'s, 'a> {
     pub fn new(session: &'s mut Session<'a>) -> Self {
         let draft = Draft::new(session.shared, session.start.clone());
-        Self { session, draft, edit_failed: false }
+        let opening_draft = Draft::new(session.shared, session.start.clone());
+        Self { session, draft, profiles: Vec::new(), opening_draft, edit_failed: false }
     }
 
     /// The request's `tools`.
@@ -142,12 +153,26 @@ impl<'s, 'a> Toolbox<'s, 'a> {
             }
             Tool::Profile { benchmark } => {
                 let benchmark = benchmark.filter(|id| !id.is_empty());
-                let profile = self.session.profile(&draft.edits, benchmark.as_deref())?;
-                profile.map(|profile| self.describe(&profile))
+                let profiles = self.session.profiles(&draft.edits, benchmark.as_deref())?;
+                profiles.map(|profiles| self.describe(&profiles))
+            }
+            Tool::Compile {} => self.inquire(Inquiry::Compile)?,
+            Tool::RunTest { path, source } => match draft.require_editable(&path) {
+                Ok(path) => self.inquire(Inquiry::Test { path, source: &source })?,
+                Err(why) => Err(why),
+            },
+            Tool::Measure { benchmark } => {
+                self.inquire(Inquiry::Measure { benchmark: &benchmark })?
+            }
+            Tool::Assembly { function } => {
+                self.inquire(Inquiry::Assembly { function: &function })?
             }
             Tool::EvaluateCandidate { idea } => self.evaluate(&idea.unwrap_or_default())?,
-            Tool::RestoreBest {} => {
-                draft.edits = self.session.best_edits();
+            Tool::RestoreBest { trade_off } => {
+                let shared = self.session.shared;
+                let (best, other) = (shared.best(), shared.trade_off());
+                let saved = if trade_off == Some(true) { other.or(best) } else { best.or(other) };
+                draft.edits = saved.map(|saved| saved.edits).unwrap_or_default();
                 Ok(match draft.edits.is_empty() {
                     true => "No best is saved yet, so the files are the original ones.".to_owned(),
                     false => {
@@ -174,14 +199,42 @@ impl<'s, 'a> Toolbox<'s, 'a> {
             return Ok(Err(SKIPPED.to_owned()));
         }
         if self.draft.edits.is_empty() {
-            self.session.count(false)?;
             return Ok(
                 Ok("unchanged: the files are the original ones, so nothing ran.".to_owned()),
             );
         }
         let trial = self.session.try_candidate(&self.draft.edits, idea)?;
         let best = self.session.shared.best();
-        Ok(Ok(feedback::trial(&trial, best.as_ref().map(|best| &best.evaluation))))
+        let text = feedback::trial(&trial, best.as_ref().map(|best| &best.evaluation));
+        Ok(Ok(if trial.became_best { text + &self.next_spots(&trial.evaluation) } else { text }))
+    }
+
+    /// The hottest functions of the benchmarks that `best` leaves as they were.
+    fn next_spots(&self, best: &Evaluation) -> String {
+        let is_won = |profile: &&Profile| {
+            let mut wins = best.benchmarks.iter().filter(|it| it.verdict == Verdict::Improved);
+            wins.any(|it| it.label(&best.benchmarks) == profile.benchmark)
+        };
+        let spots =
+            hot_spots::rank(&self.opening_draft, self.profiles.iter().filter(|it| !is_won(it)));
+        let names =
+            Vec::from_iter(spots.iter().take(4).map(|it| format!("{} ({})", it.name, it.path)));
+        if names.is_empty() {
+            return " Call profile to see what is hot now.".to_owned();
+        }
+        format!(
+            " Go on with the benchmarks that have not gained. Their hot spots: {}.",
+            names.join(", ")
+        )
+    }
+
+    fn inquire(&self, inquiry: Inquiry) -> Result<Answer, Halt> {
+        if self.edit_failed {
+            return Ok(Err(SKIPPED.to_owned()));
+        }
+        let (lab, deadline) = (self.session.search().lab, self.session.deadline());
+        let answer = Fault::tolerate(lab.inquire(&self.draft.edits, inquiry, deadline))?;
+        Ok(answer.map_err(|why| shorten(&why, MAX_PROSE_BYTES)))
     }
 
     fn ask(&self, question: &str) -> Result<Answer, Halt> {
@@ -192,11 +245,11 @@ impl<'s, 'a> Toolbox<'s, 'a> {
         Ok(Ok(shorten(&answer, MAX_PROSE_BYTES)))
     }
 
-    pub fn describe(&self, profile: &Profile) -> String {
-        feedback::profile(profile, |path, line| {
-            let text = self.draft.text(path).unwrap_or_default();
-            text.lines().nth(line.saturating_sub(1)).unwrap_or_default().to_owned()
-        })
+    /// The more there are, the less is said of each.
+    pub fn describe(&self, profiles: &[Profile]) -> String {
+        let rows = (2 * feedback::MAX_ROWS / profiles.len().max(2)).max(2);
+        let shown = profiles.iter().take(2 * feedback::MAX_ROWS);
+        shown.map(|profile| hot_spots::describe(&self.draft, profile, rows)).collect()
     }
 }
 

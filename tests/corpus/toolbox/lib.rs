@@ -85,6 +85,10 @@ impl Loud for str {
     }
 }
 
+pub fn tabulate(count: u8, cell: impl FnMut(usize) -> bool) -> Vec<bool> {
+    (0..count.into()).map(cell).collect()
+}
+
 pub fn place() -> String {
     format!("{:?}", std::env::current_dir())
 }

@@ -50,6 +50,10 @@ fn a_wrong_function_is_caught_whatever_it_takes() {
         ("left == right", "std::ptr::eq(left, right) || left == right"),
         ("into_iter().count()", "into_iter().size_hint().0"),
         ("replace('.', \"!\")", "replacen('.', \"!\", 1)"),
+        (
+            ".map(cell).collect()",
+            ".rev().map(cell).collect::<Vec<_>>().into_iter().rev().collect()",
+        ),
         ("items.sort();", "items.sort_unstable();"),
         ("to.write_all(b\"hello\")", "to.write(b\"hello\").map(drop)"),
     ]);

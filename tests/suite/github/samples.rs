@@ -112,6 +112,8 @@ pub fn failed(exit: Exit, error: &str) -> RunResult {
 pub fn optimized(validation: Option<&Evaluation>) -> RunResult {
     let mut result = started(Pipeline::Optimize);
     let attempt = |step: f64, verdict, rejection: Option<&str>| CandidateSummary {
+        idea: "Use a map".to_owned(),
+        loss: None,
         tree: String::new(),
         elapsed_seconds: 20.0 * step,
         estimated_cost_usd: Some(0.004 * step),

@@ -56,7 +56,7 @@ fn retries_end_at_their_limit_or_where_the_wait_would_pass_the_deadline() {
 }
 
 #[test]
-fn a_server_fault_may_have_been_billed_so_it_is_not_retried() {
+fn a_server_fault_may_have_been_billed_so_the_caller_decides_on_another_try() {
     for status in [408, 500, 502, 504] {
         assert!(failure_of(Turn::http(status, "", "<html>gateway</html>")).maybe_billed);
     }
@@ -118,10 +118,15 @@ fn a_cut_connection_is_uncertain_and_not_retried() {
 
 #[test]
 fn silence_ends_at_the_idle_timeout() {
-    for bytes in [String::new(), format!("{STREAM_HEAD}\r\n{FIRST_CHUNK}")] {
+    let begun = format!("{STREAM_HEAD}\r\n{FIRST_CHUNK}");
+    // Before the first chunk, a model may be reasoning.
+    for (bytes, seconds, words) in [(String::new(), 2, "out of time"), (begun, 120, "went silent")]
+    {
         let server = ScriptedServer::start([Turn::Stall(bytes.into_bytes())]);
-        let error = complete(&server.endpoint(&[("STEP_IDLE_SECONDS", "1")])).err().unwrap();
-        assert!(error.maybe_billed && error.message.contains("went silent"), "{error}");
+        let endpoint = server.endpoint(&[("STEP_IDLE_SECONDS", "1")]);
+        let patience = Duration::from_secs(seconds);
+        let error = complete_within(&endpoint, patience, &CancellationToken::new()).err().unwrap();
+        assert!(error.maybe_billed && error.message.contains(words), "{error}");
         assert!(server.requests().len() <= 1);
     }
 }

@@ -4,6 +4,7 @@ mod errors;
 pub(crate) mod scripted;
 mod settings;
 mod streams;
+mod vendors;
 
 use std::time::{Duration, Instant};
 

@@ -107,8 +107,11 @@ fn a_plain_json_reply_is_accepted() {
 
 #[test]
 fn reasoning_keeps_the_name_that_it_came_with() {
-    let part = |text| delta(json!({ "reasoning_content": text, "reasoning_details": [text] }));
-    let expected = json!({ "reasoning_content": "ab", "reasoning_details": ["a", "b"] });
+    let sealed = |data| json!({ "type": "reasoning.encrypted", "data": data, "index": 0 });
+    let part =
+        |text| delta(json!({ "reasoning_content": text, "reasoning_details": [sealed(text)] }));
+    let expected =
+        json!({ "reasoning_content": "ab", "reasoning_details": [sealed("a"), sealed("b")] });
     assert_eq!(json!(streamed([part("a"), part("b")]).reasoning), expected);
 }
 

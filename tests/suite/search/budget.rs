@@ -90,8 +90,14 @@ fn the_tool_limit_stops_a_batch() {
 fn stagnation_counts_evaluations_alone_and_a_new_best_resets_it() {
     let mut lab = ScriptedLab::new();
     lab.job.budget.max_no_improvement = 2;
-    let idle = Turn::calls([("list_files", json!({})), ("read_file", json!({ "path": 7 }))]);
+    // The last of these is answered from memory.
+    let idle = Turn::calls([
+        ("list_files", json!({})),
+        ("read_file", json!({ "path": 7 })),
+        ("evaluate_candidate", json!({})),
+    ]);
     let last = Turn::calls([
+        ("write_file", json!({ "path": LIB, "content": source(120) })),
         ("evaluate_candidate", json!({})),
         ("write_file", json!({ "path": LIB, "content": source(1) })),
     ]);

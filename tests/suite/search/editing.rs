@@ -134,7 +134,7 @@ fn feedback_is_short_and_to_the_point() {
         let feedback = request.feedback();
         assert!(feedback.contains(expected) && feedback.len() < 500, "{feedback}");
     }
-    assert!(requests[3].feedback().contains("Budget left: 9 replies, 34 tool calls"));
+    assert!(requests[3].feedback().contains("Budget left: 247 replies, 994 tool calls"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod attempts;
 mod budget;
+mod commands;
 mod editing;
 mod gates;
 mod keyless;
@@ -9,6 +10,8 @@ mod llama;
 mod opening;
 mod ranking;
 mod recovery;
-mod scripted_lab;
+pub(crate) mod scripted_lab;
+mod tools;
 mod whole_runs;
 mod wordy;
+mod written_benchmarks;

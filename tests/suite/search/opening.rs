@@ -14,7 +14,7 @@ fn a_small_project_is_sent_whole_even_without_a_profiler() {
         "fn the_benchmark() {}",
         &source(100),
         "no profiler is installed",
-        "Budget left: 12 replies, 40 tool calls",
+        "Budget left: 250 replies, 1000 tool calls",
     ] {
         assert!(opening.contains(expected), "{expected} is not in {opening}");
     }
@@ -51,10 +51,10 @@ fn a_large_project_sends_its_hot_functions_within_the_size_budget() {
     });
     let (_, requests) = lab.replay([]);
     let opening = requests[0].texts()[1];
-    assert!(opening.contains("90.0% big::step4000\n"));
+    assert!(opening.contains("80.0% step4000 (src/big.rs:12001)\n"));
     assert!(opening.contains("80.0% src/big.rs:12002: work(4000);\n"));
     assert!(opening.contains(">\nfn step4000() {\n    work(4000);\n}\n</file>"));
-    assert!(opening.contains("// a long benchmark") && opening.len() < 40_000);
+    assert!(opening.contains("// a long benchmark") && opening.len() < 80_000);
 }
 
 #[test]

@@ -59,18 +59,18 @@ fn history_only_grows_and_reasoning_goes_back_to_the_model_alone() {
 
 #[test]
 fn a_long_history_gives_way_to_a_recap() {
-    let lab = ScriptedLab::new().with_file("data.txt", &"forty kilobytes, all told\n".repeat(1600));
+    let lab = ScriptedLab::new().with_file("data.txt", &"forty kilobytes, all told\n".repeat(1700));
     let read = Turn::call("read_file", json!({ "path": "data.txt" }));
     let look = Turn::call("list_files", json!({}));
-    let (_, requests) = lab.replay([propose(80), read.clone(), read, look]);
-    let (long, compacted) = (&requests[3], &requests[4]);
-    assert!(long.bytes > 80_000 && compacted.bytes < 10_000);
+    let (_, requests) = lab.replay([propose(80)].into_iter().chain(vec![read; 4]).chain([look]));
+    let (long, compacted) = (&requests[5], &requests[6]);
+    assert!(long.bytes > 160_000 && compacted.bytes < 12_000);
     let opening = compacted.texts()[1];
     assert!(opening.starts_with(long.texts()[1]));
     assert!(
         opening.contains("improved: gain +1.") && opening.contains("+pub const COST: u32 = 80;")
     );
     let messages = compacted.body["messages"].as_array().unwrap();
-    assert_eq!(messages.len(), 4);
-    assert_eq!(messages[2]["tool_calls"][0]["id"], messages[3]["tool_call_id"]);
+    assert_eq!(messages.len(), 2, "no signed reasoning may follow an edited opening");
+    assert!(opening.contains("# Answers to your latest reply\nsrc/lib.rs (editable)"));
 }

@@ -113,9 +113,7 @@ impl Project {
     /// Runs `command` with `--out` added.
     pub fn finish(&self, command: &mut Command) -> Outcome {
         let out = self.home.path().join(format!("out-{}", fastrand::u32(..)));
-        let output = command.arg("--out").arg(&out).output().unwrap();
-        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        Outcome { code: output.status.code().unwrap_or(-1), text, out }
+        Outcome::of(command.arg("--out").arg(&out), out.clone())
     }
 
     /// Every file with its contents and time, git's own included and our state folder left out.
@@ -170,6 +168,13 @@ pub fn commit(folder: &Path) {
 }
 
 impl Outcome {
+    /// Runs `command`, which names `out`.
+    pub fn of(command: &mut Command, out: PathBuf) -> Self {
+        let output = command.output().unwrap();
+        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        Self { code: output.status.code().unwrap_or(-1), text, out }
+    }
+
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, code, "{}", self.text);

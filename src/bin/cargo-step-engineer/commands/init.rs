@@ -1,14 +1,17 @@
 //! `init`.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use fs_err as fs;
 use step_engineer::failure::Failure;
 use step_engineer::github;
 use step_engineer::operations;
-use step_engineer::record::Exit;
-use step_engineer::request;
+use step_engineer::record::{Exit, Pipeline};
+use step_engineer::request::{self, Request};
 
-use crate::cli::Global;
+use crate::cli::{Global, ModelArgs};
+use crate::signals::cancel_on_signal;
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -25,9 +28,21 @@ pub struct Args {
     /// Replace the job, or with --github the workflows
     #[arg(long)]
     force: bool,
+    /// Only have a model write criterion benchmarks, for a library that has none
+    #[arg(long, conflicts_with_all = ["github", "force"])]
+    benchmarks: bool,
+    #[command(flatten)]
+    model: ModelArgs,
 }
 
 pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
+    if args.benchmarks {
+        let request = global.request(Pipeline::Optimize)?;
+        let request = Request { provider: args.model.options(global), ..request };
+        let (events, cancel) = (&|kind| terminal.show(&kind), &cancel_on_signal()?);
+        write(operations::starter_benchmarks(&request, events, cancel)?, terminal)?;
+        return Ok(Exit::Success);
+    }
     let (source, folder) = request::project_at(&global.start()?)?;
     let replaces_job = args.force && !args.github;
     let job = if replaces_job { None } else { request::find_jobs(&source, &folder, None)? };
@@ -57,11 +72,7 @@ pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
     for path in kept {
         terminal.status("Kept", &path.display().to_string());
     }
-    for (path, text) in new {
-        fs::create_dir_all(path.with_file_name(""))?;
-        fs::write(&path, text)?;
-        terminal.status("Wrote", &path.display().to_string());
-    }
+    write(new, terminal)?;
     if args.github && args.action.is_none() {
         terminal.note(
             "the copied action needs a command that installs this tool: set the default of `install` \
@@ -69,4 +80,13 @@ pub fn run(args: Args, global: &Global, terminal: &Terminal) -> Result<Exit> {
         );
     }
     Ok(Exit::Success)
+}
+
+fn write(files: Vec<(PathBuf, String)>, terminal: &Terminal) -> Result<()> {
+    for (path, text) in files {
+        fs::create_dir_all(path.with_file_name(""))?;
+        fs::write(&path, text)?;
+        terminal.status("Wrote", &path.display().to_string());
+    }
+    Ok(())
 }

@@ -14,6 +14,7 @@ use crate::terminal::Terminal;
 #[command(after_help = "Examples:
   cargo step-engineer optimize --env-file .env.local              Use the project's job
   cargo step-engineer optimize job.json                           Use a job file
+  cargo step-engineer optimize -- cargo run --release -- big.txt  Speed up a program
   cargo step-engineer optimize --offline-demo resource_allocation A scripted run, with no model")]
 pub struct Args {
     #[command(flatten)]
