@@ -52,6 +52,25 @@ impl Variation {
         varied
     }
 
+    /// The forms of a file that a faster reader most often forgets: empty, with no last line ending,
+    /// and with the line endings of Windows.
+    pub fn edge_cases(&self) -> Vec<Self> {
+        type Form = fn(&[&[u8]]) -> Vec<u8>;
+        let forms: [Form; 3] = [
+            |_| Vec::new(),
+            |lines| lines.join(&b"\n"[..]),
+            |lines| lines.iter().flat_map(|line| [line, &b"\r\n"[..]].concat()).collect(),
+        ];
+        let in_form = |form: Form| {
+            let file = |contents: &Vec<u8>| {
+                let start = lines(&contents[..contents.len().min(SMALL_BYTES)]);
+                form(&Vec::from_iter(start.into_iter().map(<[u8]>::trim_ascii_end)))
+            };
+            Self { files: self.files.iter().map(file).collect(), ..self.clone_without_files() }
+        };
+        forms.map(in_form).into()
+    }
+
     fn clone_without_files(&self) -> Self {
         Self { arguments: self.arguments.clone(), files: Vec::new() }
     }

@@ -30,7 +30,7 @@ impl Inventory {
     }
 
     pub fn write(&self, file: &Path) -> Result<()> {
-        write_atomically(file, postcard::to_stdvec(self)?)
+        write_atomically(file, postcard::to_vec(self)?)
     }
 
     /// Lists `path` with the size that it has now. One that is absent leaves the list.

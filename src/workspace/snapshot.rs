@@ -90,7 +90,7 @@ impl Snapshot {
         if !updates.is_empty() {
             write_atomically(
                 &memory_path,
-                postcard::to_stdvec(&Memory { tree: &tree.to_string(), files })?,
+                postcard::to_vec(&Memory { tree: &tree.to_string(), files })?,
             )?;
         }
         Ok(Self { tree, listing })

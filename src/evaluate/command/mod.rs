@@ -115,13 +115,14 @@ impl Known {
             return Ok((1, found.map(|summary| (own.clone(), summary))));
         }
         let (started, mut random, mut agreed) = (Instant::now(), fastrand::Rng::new(), 0);
+        let mut known = self.counterexamples.iter().cloned().chain(own.edge_cases());
         for number in 0..MOST_VARIATIONS {
             if number >= FEWEST_VARIATIONS && started.elapsed() > effort.time {
                 break;
             }
-            let known = self.counterexamples.get(number).cloned();
             let is_large = number % LARGE_EVERY == LARGE_EVERY - 1;
-            let variation = known.unwrap_or_else(|| own.varied(&open, is_large, &mut random));
+            let variation =
+                known.next().unwrap_or_else(|| own.varied(&open, is_large, &mut random));
             if variation == *own {
                 continue;
             }

@@ -7,9 +7,9 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::browse::{self, Shelf};
+use super::browse::Shelf;
 use super::conversation::{Conversation, Line};
-use super::prompts;
+use super::{prompts, tools};
 use crate::failure::Failure;
 use crate::job::ReasoningEffort;
 use crate::note::Note;
@@ -40,9 +40,6 @@ pub enum Reception {
 #[derive(Deserialize)]
 #[serde(tag = "name", content = "arguments", rename_all = "snake_case")]
 enum Tool {
-    ListFiles { prefix: Option<String> },
-    ReadFile { path: String, start_line: Option<usize>, max_lines: Option<usize> },
-    Search { pattern: String, prefix: Option<String> },
     Submit(HashMap<String, String>),
     Finish {},
 }
@@ -106,16 +103,8 @@ impl Errand<'_> {
         call: &ToolCall,
         receive: &mut dyn FnMut(&Submission) -> Result<Reception>,
     ) -> Result<Option<String>> {
-        let answer = match super::tools::parse(call) {
-            Ok(Tool::ListFiles { prefix }) => {
-                Ok(browse::list(self.shelf, &prefix.unwrap_or_default(), 400))
-            }
-            Ok(Tool::ReadFile { path, start_line, max_lines }) => {
-                browse::read(self.shelf, &path, start_line, max_lines)
-            }
-            Ok(Tool::Search { pattern, prefix }) => {
-                browse::search(self.shelf, &pattern, &prefix.unwrap_or_default())
-            }
+        let answer = match tools::parse(call) {
+            _ if READING_TOOLS.contains(&&*call.name) => tools::read(self.shelf, call),
             Ok(Tool::Submit(mut given)) => {
                 let parts = self.parts.iter().map(|part| given.remove(*part));
                 match parts.collect::<Option<Submission>>().map(|it| receive(&it)).transpose()? {
@@ -126,9 +115,7 @@ impl Errand<'_> {
             }
             Ok(Tool::Finish {}) => return Ok(None),
             // It takes this for another conversation, so more turns would be wasted.
-            Err(_) if !READING_TOOLS.contains(&&*call.name) && call.name != "submit" => {
-                return Ok(None);
-            }
+            Err(_) if call.name != "submit" => return Ok(None),
             Err(objection) => Err(objection),
         };
         Ok(Some(answer.unwrap_or_else(|why| format!("error: {}", shorten(&why, 600)))))

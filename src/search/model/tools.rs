@@ -11,7 +11,7 @@ use crate::provider::ToolCall;
 use crate::record::{Evaluation, EventKind, StopReason, Verdict};
 use crate::search::draft::{Draft, Objection, Replacement};
 use crate::search::feedback;
-use crate::search::{Halt, Inquiry, Profile, Session};
+use crate::search::{Halt, Inquiry, Profile, Session, Shelf};
 use crate::text::shorten;
 
 /// The longest summary, question or answer.
@@ -58,6 +58,24 @@ impl Tool {
             _ => "",
         }
     }
+
+    fn read(self, shelf: &dyn Shelf) -> Answer {
+        match self {
+            Self::ListFiles { prefix } => Ok(browse::list(shelf, &prefix.unwrap_or_default(), 400)),
+            Self::ReadFile { path, start_line, max_lines } => {
+                browse::read(shelf, &path, start_line, max_lines)
+            }
+            Self::Search { pattern, prefix } => {
+                browse::search(shelf, &pattern, &prefix.unwrap_or_default())
+            }
+            _ => Err("that tool does more than read".to_owned()),
+        }
+    }
+}
+
+/// Answers a call of one of the tools that only look at files.
+pub(super) fn read(shelf: &dyn Shelf, call: &ToolCall) -> Answer {
+    parse::<Tool>(call)?.read(shelf)
 }
 
 pub(super) fn is_well_formed(call: &ToolCall) -> bool {
@@ -130,12 +148,8 @@ impl<'s, 'a> Toolbox<'s, 'a> {
     fn dispatch(&mut self, tool: Tool) -> Result<Answer, Halt> {
         let draft = &mut self.draft;
         Ok(match tool {
-            Tool::ListFiles { prefix } => Ok(browse::list(draft, &prefix.unwrap_or_default(), 400)),
-            Tool::ReadFile { path, start_line, max_lines } => {
-                browse::read(draft, &path, start_line, max_lines)
-            }
-            Tool::Search { pattern, prefix } => {
-                browse::search(draft, &pattern, &prefix.unwrap_or_default())
+            Tool::ListFiles { .. } | Tool::ReadFile { .. } | Tool::Search { .. } => {
+                tool.read(draft)
             }
             Tool::EditFile { path, edits, evaluate } => {
                 let outcome = draft.replace(&path, &edits);
