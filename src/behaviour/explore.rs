@@ -21,6 +21,8 @@ const MOST_DELAY: u32 = 3;
 const SUSPECTS_PER_BATCH: usize = 6;
 /// The inputs before a suspect whose traces in a static may be its cause.
 const PREDECESSORS: usize = 8;
+const FLOOD_TIME: Duration = Duration::from_millis(1000);
+const FLOOD_BATCH: usize = 24;
 /// A shorter literal is a piece of syntax, and not a whole input.
 const WHOLE_INPUT_BYTES: usize = 4;
 
@@ -111,6 +113,33 @@ impl<'a> Exploration<'a> {
             let (next, new) = self.run_beside_next(&begun, &mut random)?;
             let suspects = self.learn_from(std::mem::replace(&mut begun, next), &new);
             if let Some(found) = self.look_closely(&suspects)? {
+                return Ok(Some(found));
+            }
+        }
+        if effort.is_final { self.flood(&mut random) } else { Ok(None) }
+    }
+
+    /// Tries the inputs that reach changed code at a size that would slow the exploration down.
+    fn flood(&mut self, random: &mut fastrand::Rng) -> Result<Option<(Input, Difference)>, Fault> {
+        let (pair, seeds, started) = (self.pair, self.corpus.touching(), Instant::now());
+        while started.elapsed() < FLOOD_TIME {
+            let flooded = |_| {
+                let seed = random.choice(&seeds)?.clone();
+                Generator::new(pair.api, self.project, self.patch, random.u64(..)).flooded(seed)
+            };
+            let inputs =
+                Vec::from_iter((0..20 * FLOOD_BATCH).filter_map(flooded).take(FLOOD_BATCH));
+            if inputs.is_empty() {
+                break;
+            }
+            let begun = self.begin(inputs)?;
+            let batch = begun.whole().map(|at| (&begun.encoded[at][..], Credit::Never));
+            let options = pair.options(CANDIDATE, 2 * BATCH_TIME);
+            let new = pair.probes.candidate.run(options, &mut [], &Vec::from_iter(batch))?;
+            let suspect =
+                begun.whole().zip(&new).find(|(at, new)| pair.is_suspect(&begun.old[*at], new));
+            let suspect = Vec::from_iter(suspect.map(|(at, _)| begun.inputs[at].clone()));
+            if let Some(found) = self.look_closely(&suspect)? {
                 return Ok(Some(found));
             }
         }

@@ -155,8 +155,14 @@ impl<'a> Script<'a> {
                 }
             }
             (_, Value::Char(character)) => format!("{character:?}"),
-            (_, Value::Text(text)) => format!("{text:?}"),
-            (_, Value::Bytes(bytes)) => format!("&b\"{}\"[..]", bytes.escape_ascii()),
+            (_, Value::Text(text)) => {
+                let run = |it: &[char]| format!("{:?}.repeat({})", it[0].to_string(), it.len());
+                self.in_runs(&Vec::from_iter(text.chars()), run)
+                    .unwrap_or_else(|| format!("{text:?}"))
+            }
+            (_, Value::Bytes(bytes)) => self
+                .in_runs(bytes, |it| format!("vec![{}u8; {}]", it[0], it.len()))
+                .unwrap_or_else(|| format!("&b\"{}\"[..]", bytes.escape_ascii())),
             (Shape::List { ty, .. }, Value::List(items)) if items.is_empty() => {
                 format!("Vec::<{}>::new()", ty.spelled(""))
             }
@@ -177,5 +183,17 @@ impl<'a> Script<'a> {
             }
             _ => unreachable!("a value keeps its shape"),
         }
+    }
+
+    /// A static slice of `items`, written run by run, if that is far shorter than a literal. A
+    /// benchmark would time the making of it.
+    fn in_runs<T: PartialEq>(&self, items: &[T], spell: impl Fn(&[T]) -> String) -> Option<String> {
+        const LEAST_MEAN_RUN: usize = 100;
+        let runs = Vec::from_iter(items.chunk_by(T::eq));
+        if self.purpose == Purpose::Benchmark || runs.len().max(1) * LEAST_MEAN_RUN > items.len() {
+            return None;
+        }
+        let spelled = Vec::from_iter(runs.into_iter().map(spell)).join(", ");
+        Some(format!("(&*[{spelled}].concat().leak())"))
     }
 }

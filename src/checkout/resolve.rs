@@ -29,6 +29,8 @@ const DOWNLOAD_FAILURES: &[&str] = &[
     "--offline",
     "offline mode",
 ];
+/// Cargo's words for a path dependency that is not there, before 1.100 and since.
+const ABSENT_PATHS: &[&str] = &["No such file or directory", "no matching package named"];
 /// Git's words for a revision that a repository, which did answer, does not have.
 const ABSENT_REVISIONS: &[&str] = &["couldn't find remote ref", "not our ref"];
 
@@ -43,7 +45,7 @@ pub fn resolve(
     remove_escaping_lock_files(checkout)?;
     let ask = |offline| metadata(setup, checkout, trusted_folder, offline);
     let mut finished = ask(setup.offline)?;
-    if !finished.succeeded() && finished.stderr.contains("No such file or directory") {
+    if !finished.succeeded() && ABSENT_PATHS.iter().any(|sign| finished.stderr.contains(sign)) {
         checkout.dir.mirror.link_neighbours()?;
         finished = ask(setup.offline)?;
     }
@@ -96,7 +98,7 @@ fn blame(checkout: &Checkout, trusted_folder: &Path, finished: Finished) -> Faul
     let stderr = without_quotes(&finished.stderr, is_in_copy);
     let is_download =
         could_not_download(&finished) || matches!(finished.ending, Ending::TimedOut(_));
-    let is_damage = ["failed to unpack", "/registry/src/", "/git/checkouts/"]
+    let is_damage = ["failed to unpack", "in path source", "/registry/src/", "/git/checkouts/"]
         .iter()
         .any(|sign| error_in(&stderr).contains(sign));
     let account = checkout.explain(&Finished { stderr, ..finished }.account());

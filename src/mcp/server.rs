@@ -77,9 +77,7 @@ impl McpServer {
 
     /// Tells a client that asked for progress that its call is alive. This never ends.
     async fn report_progress(&self, run_id: Option<String>, context: &Context) -> Infallible {
-        let Some(token) = context.meta.get_progress_token() else {
-            std::future::pending().await
-        };
+        let Some(token) = context.meta.get_progress_token() else { std::future::pending().await };
         let mut waited = Duration::ZERO;
         loop {
             tokio::time::sleep(PROGRESS_INTERVAL).await;

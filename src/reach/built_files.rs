@@ -29,28 +29,30 @@ pub fn differing(targets: Sides<&Path>) -> Result<Vec<PathBuf>> {
 /// Whether only cargo and the compiler use it. The scratch folder counts too, since it starts empty.
 fn is_for_building(entry: &DirEntry) -> bool {
     let path = entry.path();
-    let is_named = |levels_up: usize, name: &str| {
-        path.ancestors().nth(levels_up).is_some_and(|folder| folder.ends_with(name))
-    };
+    let above = |levels: usize| path.ancestors().nth(levels).unwrap_or(path);
     // `cargo_made` holds for a folder directly inside that of a profile.
     let cargo_made = |levels_up: usize, name: &str| {
-        is_named(levels_up, name)
-            && path
-                .ancestors()
-                .nth(levels_up + 1)
-                .is_some_and(|it| it.join(".fingerprint").exists())
+        above(levels_up).ends_with(name) && above(levels_up + 1).join(".cargo-lock").exists()
     };
+    // From cargo 1.100, each unit has a folder `build/PACKAGE/HASH`. Before, it was `build/PACKAGE-HASH`.
+    let is_unit = |levels_up: usize| {
+        cargo_made(levels_up + 2, "build") && !above(levels_up + 3).join(".fingerprint").exists()
+    };
+    // In the unit of a build script's run, `out` is the script's own.
+    let is_in_compiler_output = cargo_made(1, "deps")
+        || (is_unit(2) && above(1).ends_with("out") && !above(2).join("run").exists());
     let has_extension =
         |kinds: &[&str]| kinds.iter().any(|it| path.extension() == Some(it.as_ref()));
     if entry.file_type().is_dir() {
-        return (entry.depth() == 1 && is_named(0, "tmp"))
-            || is_named(0, ".fingerprint")
+        return (entry.depth() == 1 && path.ends_with("tmp"))
+            || path.ends_with(".fingerprint")
             || cargo_made(0, "incremental")
-            || cargo_made(1, "deps");
+            || is_in_compiler_output
+            || (is_unit(1) && !path.ends_with("out"));
     }
-    // Cargo gives each program in `deps` a second name outside it.
+    // Cargo gives each program a second name outside the compiler's output.
     has_extension(&["rlib", "rmeta", "d"])
-        || (!has_extension(&["so", "dylib"]) && cargo_made(1, "deps"))
+        || (!has_extension(&["so", "dylib"]) && is_in_compiler_output)
         || cargo_made(2, "build")
 }
 

@@ -116,6 +116,14 @@ fn compile_for_probe(mut argv: Vec<OsString>) -> io::Result<i32> {
     let mut words =
         vec![format!("--extern={}={}", variable("CARGO_CRATE_NAME"), library.display())];
     words.extend(pairs(&["-L", "--extern"]).iter().map(|word| word.to_string_lossy().into_owned()));
+    // From 1.100, cargo names no folder for a direct dependency, which the program needs too.
+    for dependency in values(&argv, "--extern").filter_map(|it| it.to_str()?.split_once('=')) {
+        let (name, file) = (dependency.0, Path::new(dependency.1));
+        words.push(format!("-Ldependency={}", file.with_file_name("").display()));
+        if file.extension() == Some("rmeta".as_ref()) {
+            words.push(format!("--extern={}={}", name, file.with_extension("rlib").display()));
+        }
+    }
     let joined = argv.iter().filter_map(|word| word.to_str()?.strip_prefix("-C"));
     let settings = values(&argv, "-C").filter_map(|value| value.to_str()).chain(joined);
     let shared = settings.filter(|it| it.starts_with("link") || it.starts_with("target-"));

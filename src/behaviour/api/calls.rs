@@ -131,7 +131,8 @@ fn of_impl(outer: &Scope, block: &Json) -> Vec<Signature> {
         return members.iter().filter_map(|it| of_member(&scope, it, &path(it), true)).collect();
     }
     let own_path = docs.own_path(&bound["id"]).map(str::to_owned);
-    let Some(path) = own_path.or_else(|| docs.standard_path(&bound["id"])) else {
+    let outside = || docs.standard_path(&bound["id"]).or_else(|| docs.foreign_path(&bound["id"]));
+    let Some(path) = own_path.or_else(outside) else {
         return Vec::new();
     };
     if ["std::ops::Drop", "std::hash::Hash"].contains(&path.as_str()) {
@@ -176,6 +177,22 @@ fn overridable(scope: &Scope, of_trait: &str, prefix: &str, ty: &Ty) -> Vec<Sign
                 method("nth_back($0, $1)", &[this, count], item.clone().in_option()),
                 method(&format!("rfold{gather}"), std::slice::from_ref(ty), item.in_vec()),
             ]
+        }
+        "std::clone::Clone" => {
+            vec![method("clone_from($0, $1)", &[this, ty.clone().borrowed()], Ty::unit())]
+        }
+        "std::hash::Hasher" => {
+            let widths = ["8", "16", "32", "64", "128", "size"];
+            let names = widths.into_iter().flat_map(|it| [format!("u{it}"), format!("i{it}")]);
+            let write = |name: String| {
+                let parameters = [this.clone(), Ty::primitive(&name)];
+                method(&format!("write_{name}($0, $1)"), &parameters, Ty::unit())
+            };
+            names.map(write).collect()
+        }
+        "std::fmt::Write" => {
+            let parameters = [this, Ty::primitive("char")];
+            vec![method("write_char($0, $1).is_ok()", &parameters, Ty::primitive("bool"))]
         }
         "std::iter::ExactSizeIterator" => vec![method("len($0)", &[ty.clone().borrowed()], count)],
         "std::io::Write" => {

@@ -82,6 +82,14 @@ impl Docs {
             .then(|| format!("std::{}::{}", word(module), word(name)))
     }
 
+    /// A dependency most often exports a trait from its root. If not, the call is left out.
+    pub fn foreign_path(&self, id: &Json) -> Option<String> {
+        let [origin, .., name] = list(&self.json["paths"][id.to_string()]["path"]) else {
+            return None;
+        };
+        self.item(id).is_null().then(|| format!("{}::{}", word(origin), word(name)))
+    }
+
     fn public_paths(&self) -> BTreeMap<Id, String> {
         let root = self.item(&self.json["root"]);
         let (mut paths, mut opened) = (BTreeMap::new(), BTreeSet::new());

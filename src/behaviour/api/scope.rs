@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::docs::{Docs, list, tagged, word};
 use super::support;
-use super::ty::Ty;
+use super::ty::{Captures, Ty};
 
 /// Bounds and aliases may refer to each other without end.
 const MAX_DEPTH: usize = 6;
@@ -21,6 +21,7 @@ const BASIC_TRAITS: &[&str] =
     &["cmp::", "hash::Hash", "clone::", "marker::", "default::", "fmt::Debug"];
 /// Those of num-traits.
 const FLOAT_TRAITS: &[&str] = &["Float", "FloatCore", "Real"];
+const INTEGER_TRAITS: &[&str] = &["Integer", "PrimInt", "Signed", "Unsigned"];
 
 /// Which choice to make where several types would do. It learns how many there are.
 #[derive(Default)]
@@ -130,6 +131,11 @@ impl<'a> Scope<'a> {
     pub fn usual(&self, id: &Json) -> Option<Ty> {
         self.docs.own_path(id)?;
         let generics = &tagged(&self.docs.item(id)["inner"]).1["generics"];
+        if parameters(generics).any(|it| it["kind"]["const"].is_object())
+            && let Some(arguments) = self.aliased_arguments(id)
+        {
+            return Some(self.named(id, arguments));
+        }
         let has_no_default = |it: &&Json| tagged(&it["kind"]).1["default"].is_null();
         let needed = parameters(generics).take_while(has_no_default).count();
         let blocks = self.docs.impls_of(id).map(|item| &item["inner"]["impl"]).filter(|block| {
@@ -154,6 +160,16 @@ impl<'a> Scope<'a> {
         };
         let parts = chosen.parts();
         Some(self.named(id, parts[..needed.min(parts.len())].to_vec()))
+    }
+
+    /// Those with which a public alias names the type `id`. They show which constants make sense.
+    fn aliased_arguments(&self, id: &Json) -> Option<Vec<Ty>> {
+        self.docs.public.keys().find_map(|item| {
+            let alias = &self.docs.item(&(*item).into())["inner"]["type_alias"];
+            let target = &alias["type"]["resolved_path"];
+            let is_whole = target["id"] == *id && parameters(&alias["generics"]).next().is_none();
+            is_whole.then(|| self.of_item(&Json::Null, &[]).arguments(target, true))
+        })
     }
 
     /// The type of an argument.
@@ -186,6 +202,11 @@ impl<'a> Scope<'a> {
             ("tuple", parts) => Ty::Tuple(list(parts).iter().map(part).collect()),
             ("generic", name) => self.parameter(word(name)),
             ("resolved_path", path) => self.named(&path["id"], self.arguments(path, is_result)),
+            ("function_pointer", it) => Ty::Closure {
+                inputs: list(&it["sig"]["inputs"]).iter().map(|input| part(&input[1])).collect(),
+                output: self.resolve_result(&it["sig"]["output"]).into(),
+                captures: Captures::Nothing,
+            },
             ("impl_trait", bounds) => by_bounds(bounds),
             ("dyn_trait", it) => by_bounds(&it["traits"]),
             ("qualified_path", it) => self.associated(&it["self_type"], &it["trait"], &it["name"]),
@@ -252,6 +273,9 @@ impl<'a> Scope<'a> {
         self.chosen.borrow_mut().insert(name.to_owned(), element());
         let ty = match tagged(&parameter["kind"]) {
             ("const", it) if it["type"]["primitive"] == "bool" => Ty::Constant("true".to_owned()),
+            ("const", it) if it["type"]["primitive"] == "char" => {
+                Ty::Constant(format!("{:?}", name.chars().next().unwrap_or('a')))
+            }
             ("const", it) => Ty::Constant(it["default"].as_str().unwrap_or(CONST_ARGUMENT).into()),
             (_, it) if !it["default"].is_null() => self.resolve(&it["default"]),
             _ => self.choose(&self.bounds_on(name)),
@@ -351,13 +375,22 @@ impl<'a> Scope<'a> {
                     Ty::Closure {
                         inputs: inputs.collect(),
                         output: self.resolve_result(&signature["output"]).into(),
-                        may_mutate: name != "ops::Fn",
+                        captures: if name == "ops::Fn" {
+                            Captures::Shared
+                        } else {
+                            Captures::Mutable
+                        },
                     }
                 }
                 "" if self.docs.own_path(&bound["id"]).is_some() => {
                     return Some(self.implementors(bound));
                 }
                 "" if FLOAT_TRAITS.contains(&last_name(bound)) => Ty::primitive("f64"),
+                "" if INTEGER_TRAITS.contains(&last_name(bound)) => {
+                    let is_unsigned = bounds.iter().any(|it| last_name(it) == "Unsigned");
+                    let names = if is_unsigned { ["u32", "u64"] } else { ["i32", "i64"] };
+                    return Some(names.map(Ty::primitive).into());
+                }
                 _ => return None,
             }])
         };

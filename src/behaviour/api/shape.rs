@@ -1,7 +1,13 @@
 //! How a value of a type is built from parts that can be generated.
 
 use super::support::{ITERATOR, READER, TIED, WRITER};
-use super::ty::{Ty, tuple};
+use super::ty::{Captures, Ty, tuple};
+
+/// `$2` seconds from the start of the year 1971 + `$0`, or with `$1` from the end of its 28 February.
+const TURN_OF_CALENDAR: &str = "{ let past = 1970 + i64::from($0); \
+    let days = past * 365 + past / 4 - past / 100 + past / 400 - 719_162 + 59 * i64::from($1); \
+    let seconds = days * 86_400 + i64::from($2) % 200_000; \
+    std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds as u64) }";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Shape {
@@ -110,7 +116,7 @@ impl Shape {
             }
             Ty::Standard { .. } => Self::of_standard(ty),
             Ty::Own { .. } if ty.has_name() => Some(Self::Object(ty.clone())),
-            Ty::Closure { inputs, output, may_mutate } => closure(inputs, output, *may_mutate),
+            Ty::Closure { inputs, output, captures } => closure(inputs, output, *captures),
             _ => None,
         }
     }
@@ -181,21 +187,24 @@ impl Shape {
                 &[item.clone().in_vec(), chunk()],
             ),
             (READER, []) => made(
-                format!("({READER} {{ bytes: $0, chunk: $1, fails: $2 }})"),
-                &[Ty::bytes().borrowed(), chunk(), flag()],
+                format!("({READER} {{ bytes: $0, chunk: $1, fails: $2, is_interrupted: $3 }})"),
+                &[Ty::bytes().borrowed(), chunk(), flag(), flag()],
             ),
             (WRITER, []) => made(
-                format!("({WRITER} {{ bytes: Vec::new(), chunk: $0, room: $1 }})"),
-                &[chunk(), Ty::primitive("u16").in_option()],
+                format!(
+                    "({WRITER} {{ bytes: Vec::new(), chunk: $0, room: $1, is_interrupted: $2 }})"
+                ),
+                &[chunk(), Ty::primitive("u16").in_option(), flag()],
             ),
             ("RandomState", []) => made(format!("{path}::new()"), &[]),
             ("Duration", []) => made(
                 format!("{path}::new($0, $1 % 1_000_000_000)"),
                 &[Ty::primitive("u64"), Ty::primitive("u32")],
             ),
-            ("SystemTime", []) => {
-                made("(std::time::UNIX_EPOCH + $0)", &[Ty::standard("time::Duration", [])])
-            }
+            ("SystemTime", []) => either([
+                form("(std::time::UNIX_EPOCH + $0)", &[Ty::standard("time::Duration", [])]),
+                form(TURN_OF_CALENDAR, &[Ty::primitive("u8"), flag(), Ty::primitive("i32")]),
+            ]),
             ("Ipv4Addr", []) => made(format!("{path}::from($0)"), &[Ty::primitive("u32")]),
             ("Ipv6Addr", []) => made(format!("{path}::from($0)"), &[Ty::primitive("u128")]),
             ("NonZero", [_]) => made(format!("{path}::new($0).unwrap()"), arguments),
@@ -236,7 +245,8 @@ pub fn deepest(shapes: &[Shape], of_object: &impl Fn(&Ty) -> Option<usize>) -> O
 /// A pure function of its arguments, since a faster version may call it less often or in another
 /// order. One that returns nothing is called for its effect, so its calls are recorded. An `FnMut`
 /// of only an index may draw from a source, so it also counts its calls.
-fn closure(inputs: &[Ty], output: &Ty, may_mutate: bool) -> Option<Shape> {
+fn closure(inputs: &[Ty], output: &Ty, captures: Captures) -> Option<Shape> {
+    let may_mutate = captures == Captures::Mutable;
     let declared = inputs.iter().enumerate().map(|(at, ty)| format!("x{at}: {}", ty.spelled("")));
     let declared = Vec::from_iter(declared).join(", ");
     let is_readable = |at: &usize| super::views::is_plain(&inputs[*at]);
@@ -263,6 +273,10 @@ fn closure(inputs: &[Ty], output: &Ty, may_mutate: bool) -> Option<Shape> {
         }
         _ => ("Clone::clone(&given)".to_owned(), output.clone()),
     };
+    if captures == Captures::Nothing {
+        let template = format!("{{ const given: u8 = 6; |{declared}| {body} }}");
+        return made(template, &[]).filter(|_| given.is_primitive("u8"));
+    }
     let counter = if is_producer { "let mut calls = 0u64; " } else { "" };
     made(format!("{{ let given = $0; {counter}move |{declared}| {body} }}"), &[given])
 }

@@ -29,7 +29,7 @@ pub enum Ty {
     Closure {
         inputs: Vec<Ty>,
         output: Box<Ty>,
-        may_mutate: bool,
+        captures: Captures,
     },
     /// All that is known of it is that it iterates over these.
     Items(Box<Ty>),
@@ -38,6 +38,14 @@ pub enum Ty {
     /// It belongs to a dependency.
     Foreign,
     Unknown,
+}
+
+/// What a closure may do with its surroundings. A function pointer has none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Captures {
+    Nothing,
+    Shared,
+    Mutable,
 }
 
 impl Ty {

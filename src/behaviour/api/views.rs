@@ -28,7 +28,7 @@ const PLAIN: &str = "String Vec VecDeque LinkedList BTreeSet BTreeMap Option Res
     Range RangeInclusive Bound Wrapping Ordering Duration SystemTime Ipv4Addr Ipv6Addr IpAddr \
     SocketAddr Path PathBuf OsStr OsString CStr CString Cursor Infallible ParseIntError \
     ParseFloatError TryFromIntError TryFromSliceError Utf8Error FromUtf8Error ErrorKind \
-    Tied ShortWriter";
+    Tied ShortReader ShortWriter";
 /// Stands where we do not know a value's type. The probe looks at it only if it turns out plain.
 const GUESS: &str = "(&Maybe(value)).debug_if(run, is_plain);";
 

@@ -7,6 +7,7 @@ use crate::behaviour::api::Shape;
 type Comparison = (u64, u64);
 
 const MAX_COPIES: usize = 2;
+const FLOODS: [usize; 3] = [1 << 17, 300_000, 1 << 20];
 
 impl Generator<'_> {
     /// `comparisons` are those that `input` led to.
@@ -86,6 +87,30 @@ impl Generator<'_> {
         input
     }
 
+    /// `input` with one of its texts as a run of one extreme or typical value, which is long enough
+    /// to overflow a sum in 32 bits. `None` if it has no text.
+    pub fn flooded(&mut self, mut input: Input) -> Option<Input> {
+        let is_text = |value: &Value| matches!(value, Value::Text(_) | Value::Bytes(_));
+        let mut count = 0;
+        input.visit(self.api, &mut |_, value| count += usize::from(is_text(value)));
+        let (chosen, length) = (self.random.choice(0..count)?, self.random.choice(FLOODS)?);
+        let mut positions = 0..;
+        input.visit(self.api, &mut |_, value| match value {
+            _ if !is_text(value) || positions.next() != Some(chosen) => {}
+            Value::Text(text) => {
+                let own = self.random.choice(Vec::from_iter(text.chars().take(64)));
+                let filler = self.random.choice([own.unwrap_or('a'), '\n']).unwrap_or('a');
+                *text = filler.to_string().repeat(length / filler.len_utf8());
+            }
+            Value::Bytes(bytes) => {
+                let own = self.random.choice(&*bytes).copied().unwrap_or(b'a');
+                *bytes = vec![self.random.choice([own, 0, u8::MAX]).unwrap_or(0); length];
+            }
+            _ => {}
+        });
+        Some(input)
+    }
+
     fn stretched<T: Clone>(&mut self, mut items: Vec<T>, length: usize, plain: T) -> Vec<T> {
         self.room -= length;
         if self.random.u8(..3) == 0 {
@@ -111,6 +136,13 @@ impl Generator<'_> {
                 *number = integer.wrap(wanted.cast_signed().into());
             }
             (_, Value::Char(old)) if u64::from(*old) == operand => *old = character.unwrap_or(*old),
+            (_, Value::Text(text))
+                if is_length(text.len()) && wanted > operand && self.random.bool() =>
+            {
+                let filler = self.random.choice([" ", " ", "0", "\n"]).unwrap_or(" ");
+                let at = if self.random.bool() { 0 } else { text.len() };
+                text.insert_str(at, &filler.repeat((wanted - operand) as usize));
+            }
             (_, Value::Text(text)) if is_length(text.len()) => {
                 *text = text.chars().chain(['a']).cycle().take(wanted as usize).collect();
             }
@@ -129,9 +161,13 @@ impl Generator<'_> {
             }
             (_, Value::Bytes(bytes)) => {
                 let width = (64 - (operand | wanted | 1).leading_zeros() as usize).div_ceil(8);
-                let old = &operand.to_le_bytes()[..width];
+                let is_big_endian = self.random.bool();
+                let [old, new] = [operand, wanted].map(|number| match is_big_endian {
+                    true => number.to_be_bytes()[8 - width..].to_vec(),
+                    false => number.to_le_bytes()[..width].to_vec(),
+                });
                 if let Some(at) = bytes.windows(width).position(|window| window == old) {
-                    bytes[at..at + width].copy_from_slice(&wanted.to_le_bytes()[..width]);
+                    bytes[at..at + width].copy_from_slice(&new);
                 }
             }
             _ => {}
@@ -151,7 +187,8 @@ impl Generator<'_> {
         match (unborrowed(shape), value) {
             (_, value) if self.random.u8(..10) == 0 => *value = self.value(shape, 2),
             (Shape::Integer(integer), Value::Integer(number)) if self.random.bool() => {
-                *number = integer.wrap(number.wrapping_add(self.random.i128(-2..=2)));
+                let reach = if self.random.u8(..4) > 0 { 2 } else { 1 << self.random.u8(2..24) };
+                *number = integer.wrap(number.wrapping_add(self.random.i128(-reach..=reach)));
             }
             (_, Value::Text(text)) => *text = self.edited_text(text),
             (_, Value::Bytes(bytes)) => *bytes = self.edited_bytes(bytes),

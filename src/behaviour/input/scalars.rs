@@ -8,7 +8,7 @@ const TAME: i128 = 300;
 
 impl Generator<'_> {
     /// One of the patch's numbers or the project's, or one that the code compared something with.
-    fn known_number(&mut self) -> Option<i128> {
+    pub(super) fn known_number(&mut self) -> Option<i128> {
         let from = [&self.patch.numbers[..], &self.project.numbers, self.compared];
         let numbers = from[self.random.usize(..from.len())];
         Some(self.random.choice(numbers)?.wrapping_add(self.random.i128(-1..=1)))
@@ -60,7 +60,7 @@ impl Generator<'_> {
     }
 
     pub(super) fn float(&mut self) -> f64 {
-        const SPECIAL: [f64; 14] = [
+        const SPECIAL: [f64; 16] = [
             0.0,
             f64::NAN,
             f64::INFINITY,
@@ -74,6 +74,9 @@ impl Generator<'_> {
             9_007_199_254_740_992.0,
             9.3e18,
             0.1,
+            std::f64::consts::PI,
+            // The golden ratio, which fractions approach most slowly.
+            1.618_033_988_749_895,
             0.499_999_999_999_999_94,
         ];
         let number = match self.random.u8(..12) {

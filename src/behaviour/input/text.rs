@@ -65,8 +65,9 @@ impl Generator<'_> {
     fn numeral(&mut self) -> String {
         let top = u128::MAX
             >> self.random.choice([120, 121, 112, 113, 96, 97, 64, 65, 0, 1]).unwrap_or(0);
-        let number = match self.random.u8(..3) {
+        let number = match self.random.u8(..4) {
             0 => self.random.u128(..=top),
+            1 => self.known_number().unwrap_or(0).unsigned_abs(),
             _ => top.wrapping_add_signed(self.random.i128(-1..=2)),
         };
         let prefix = self.random.choice(["", "", "", "-", "+", "0", "000"]).unwrap_or_default();
@@ -116,15 +117,28 @@ impl Generator<'_> {
 
     pub(super) fn bytes(&mut self) -> Vec<u8> {
         let earlier = self.random.choice(&self.texts).cloned();
-        let bytes = match (self.random.u8(..10), earlier) {
+        let bytes = match (self.random.u8(..11), earlier) {
             (0..=2, Some(earlier)) => self.edited_bytes(&earlier),
             (3, _) => self.word(),
             (4 | 5, _) => (0..self.length()).map(|_| self.random.u8(..)).collect(),
             (6, _) => vec![self.byte(); self.length()],
             (7, _) => (0..self.length()).map(|_| self.byte()).collect(),
+            (8, _) => self.packed_number(),
             _ => self.text().into_bytes(),
         };
         self.texts.push(bytes.clone());
+        bytes
+    }
+
+    /// A number that the code knows, as a decoder would meet it.
+    fn packed_number(&mut self) -> Vec<u8> {
+        let number = self.known_number().unwrap_or(1).cast_unsigned();
+        let least = (128 - number.leading_zeros() as usize).div_ceil(8);
+        let width = if self.random.bool() { least } else { least.next_power_of_two() };
+        let mut bytes = number.to_le_bytes()[..width].to_vec();
+        if self.random.bool() {
+            bytes.reverse();
+        }
         bytes
     }
 
@@ -137,16 +151,65 @@ impl Generator<'_> {
         let mut characters = Vec::from_iter(text.chars());
         let at = self.random.usize(..=characters.len());
         let run = characters[at..].iter().take_while(|it| it.is_ascii_digit()).count();
-        match (self.random.u8(..9), characters.get(at).copied()) {
+        match (self.random.u8(..12), characters.get(at).copied()) {
+            (9.., _) => self.refill_fields(&mut characters),
             (8, Some(old)) => self.disguise(&mut characters, old),
             (0, Some(old)) => {
                 let next = u32::from(old) ^ self.random.choice([1, 2, 32, 64, 256]).unwrap_or(1);
-                characters[at] = char::from_u32(next).unwrap_or(old);
+                // Code that reads a word at a time can carry from one character into its like.
+                let kept = usize::from(self.random.bool());
+                characters.splice(at + kept..at + 1, char::from_u32(next));
             }
             (1 | 2, _) if run > 0 => drop(characters.splice(at..at + run, self.numeral().chars())),
             _ => self.edit_sequence(&mut characters, |it| it.piece().chars().collect()),
         }
         characters.into_iter().collect()
+    }
+
+    /// Puts other numbers and words of the same width into a few fields, so that a fixed format stays whole.
+    fn refill_fields(&mut self, characters: &mut [char]) {
+        let class = |it: &char| (it.is_ascii_digit(), it.is_ascii_alphabetic());
+        let runs = characters.chunk_by_mut(|first, second| class(first) == class(second));
+        let mut fields = Vec::from_iter(runs.filter(|run| run[0].is_ascii_alphanumeric()));
+        self.random.shuffle(&mut fields);
+        for field in fields.into_iter().take(self.random.usize(1..=3)) {
+            let filling = if field[0].is_ascii_digit() {
+                self.number_like(field)
+            } else {
+                self.word_of_width(field.len())
+            };
+            let filling = filling.chars().rev().chain(std::iter::repeat('0'));
+            field.iter_mut().rev().zip(filling).for_each(|(old, new)| *old = new);
+        }
+    }
+
+    fn number_like(&mut self, digits: &[char]) -> String {
+        let old: u128 = String::from_iter(digits).parse().unwrap_or(0);
+        let scale = 10u128.pow(self.random.u32(..digits.len().min(30) as u32));
+        let number = match self.random.u8(..6) {
+            0 => old.saturating_add_signed(self.random.i128(-2..=2)),
+            1 | 2 => self.known_number().unwrap_or(0).unsigned_abs(),
+            // A round number, or the last before one.
+            3 | 4 => {
+                let round = (old / scale).saturating_add(self.random.u128(..=2));
+                round.saturating_mul(scale).saturating_sub(self.random.u128(..=3) / 3)
+            }
+            _ => self.random.u128(..scale * 10),
+        };
+        number.to_string()
+    }
+
+    /// One from the project's literals, if a few tries find one.
+    fn word_of_width(&mut self, width: usize) -> String {
+        for _ in 0..8 {
+            let literal = self.word();
+            let words = literal.split(|byte| !byte.is_ascii_alphabetic());
+            let fitting = Vec::from_iter(words.filter(|word| word.len() == width).take(16));
+            if let Some(word) = self.random.choice(fitting) {
+                return String::from_utf8_lossy(word).into_owned();
+            }
+        }
+        (0..width).map(|_| self.random.alphabetic()).collect()
     }
 
     /// Replaces some characters of the class of `like` by others of that class, which a path for ASCII mistakes.

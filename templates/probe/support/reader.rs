@@ -1,13 +1,18 @@
-/// A reader that gives at most `chunk` bytes at a time, and may fail where they end.
-#[derive(Clone)]
+/// A reader that gives at most `chunk` bytes at a time, and may fail where they end. A signal may
+/// interrupt its first call.
+#[derive(Clone, Debug)]
 pub struct ShortReader {
     pub bytes: &'static [u8],
     pub chunk: Option<u8>,
     pub fails: bool,
+    pub is_interrupted: bool,
 }
 
 impl std::io::BufRead for ShortReader {
     fn fill_buf(&mut self) -> std::io::Result<&[u8]> {
+        if std::mem::take(&mut self.is_interrupted) {
+            return Err(std::io::ErrorKind::Interrupted.into());
+        }
         if self.bytes.is_empty() && self.fails {
             return Err(std::io::ErrorKind::ConnectionReset.into());
         }

@@ -89,6 +89,20 @@ pub fn tabulate(count: u8, cell: impl FnMut(usize) -> bool) -> Vec<bool> {
     (0..count.into()).map(cell).collect()
 }
 
+pub fn weight(bytes: &[u8]) -> u64 {
+    bytes.iter().map(|byte| u64::from(*byte) * 200).sum()
+}
+
+pub fn next_byte(from: &mut impl Read) -> Option<u8> {
+    let mut byte = [0];
+    from.read_exact(&mut byte).ok()?;
+    Some(byte[0])
+}
+
+pub fn count_if(text: &str, is_wanted: fn(char) -> bool) -> usize {
+    text.chars().filter(|it| is_wanted(*it)).count()
+}
+
 pub fn place() -> String {
     format!("{:?}", std::env::current_dir())
 }
@@ -106,6 +120,18 @@ impl Words for str {
         Split(self.split(' '))
     }
 }
+
+pub struct Separated<const BY: char>(pub String);
+pub type Commas = Separated<','>;
+
+impl<const BY: char> Separated<BY> {
+    pub fn fields(&self) -> usize {
+        self.0.split(BY).count()
+    }
+}
+
+#[derive(Clone)]
+pub struct Level(pub u8);
 
 pub struct Split<'a>(std::str::Split<'a, char>);
 

@@ -54,9 +54,39 @@ fn a_wrong_function_is_caught_whatever_it_takes() {
             ".map(cell).collect()",
             ".rev().map(cell).collect::<Vec<_>>().into_iter().rev().collect()",
         ),
+        ("text.chars().filter", "text.bytes().map(char::from).filter"),
         ("items.sort();", "items.sort_unstable();"),
         ("to.write_all(b\"hello\")", "to.write(b\"hello\").map(drop)"),
     ]);
+}
+
+#[test]
+fn a_fault_on_a_long_run_an_interrupted_read_or_in_an_override_is_caught() {
+    each_is_caught(&[
+        (
+            "u64::from(*byte) * 200).sum()",
+            "u32::from(*byte) * 200).fold(0, u32::wrapping_add).into()",
+        ),
+        ("from.read_exact(&mut byte).ok()?;", "from.read(&mut byte).ok().filter(|n| *n == 1)?;"),
+        (
+            "#[derive(Clone)]\npub struct Level(pub u8);",
+            "pub struct Level(pub u8);\nimpl Clone for Level {\nfn clone(&self) -> Self { Self(self.0) }\nfn clone_from(&mut self, from: &Self) { self.0 |= from.0 }\n}",
+        ),
+    ]);
+}
+
+#[test]
+fn a_library_with_a_dependency_is_compared() {
+    let project = toolbox();
+    let manifest = project.read("Cargo.toml");
+    project
+        .write("Cargo.toml", format!("{manifest}[dependencies]\nhelper.path = 'helper'\n"))
+        .write("helper/Cargo.toml", manifest.replace("demo", "helper"))
+        .write("helper/src/lib.rs", "pub fn one() -> u8 { 1 }");
+    let user = "pub fn one() -> u8 { helper::one() }\n";
+    project.write("src/lib.rs", LIBRARY.to_owned() + user).commit();
+    project.write("src/lib.rs", edited(&[("digit % 10", "digit & 15")]) + user);
+    project.run(&["verify", "--base", "HEAD"]).exits(100).says("the old code gives");
 }
 
 #[test]
@@ -68,6 +98,7 @@ fn a_wrong_type_is_caught_by_its_methods_errors_and_items() {
             "type Item = &'a str;",
             "type Item = &'a str;\n    fn count(self) -> usize { self.0.count() }",
         ),
+        ("self.0.split(BY)", "self.0.split_terminator(BY)"),
         ("self.digits.pop()", "Some(self.digits.remove(self.digits.len() - 1))"),
     ]);
 }

@@ -119,7 +119,9 @@ fn a_rejected_finalist_is_not_reported_as_the_best_and_a_resumed_search_knows_it
     let outcome = optimize(&project, "score.txt", &["200\n", "900\n"]).exits(0);
     assert!(outcome.artifact("accepted.patch").contains("+200"));
     let report = outcome.artifact("report.md");
-    for expected in ["| 1 | improved, saved as the best", "| 2 | rejected: in final validation"] {
+    for expected in
+        ["| 1 |  | improved, saved as the best", "| 2 |  | rejected: in final validation"]
+    {
         assert!(report.contains(expected), "{report}");
     }
 

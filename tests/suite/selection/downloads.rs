@@ -45,8 +45,7 @@ fn project_with_registry() -> (Project, Arc<AtomicUsize>) {
         for mut stream in listener.incoming().flatten() {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
             let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            let refuses =
-                left.try_update(Ordering::SeqCst, Ordering::SeqCst, |n| n.checked_sub(1));
+            let refuses = left.try_update(Ordering::SeqCst, Ordering::SeqCst, |n| n.checked_sub(1));
             let (status, body) = match head.first().and_then(|line| line.split(' ').nth(1)) {
                 _ if refuses.is_ok() => (429, Vec::new()),
                 Some("/config.json") => (200, settings.to_string().into()),
