@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rustix::time::{ClockId, clock_gettime};
+
 use super::corpus::{Corpus, Start};
 use super::input::{Generator, Input, Value, Words};
 use super::judge::Difference;
@@ -98,7 +100,7 @@ impl<'a> Exploration<'a> {
             return Ok(Some(found));
         }
         let (probes, started) = (self.pair.probes, Instant::now());
-        let cpu_time = || probes.baseline.cpu_time() + probes.candidate.cpu_time();
+        let cpu_time = || probes.baseline.cpu_time() + probes.candidate.cpu_time() + own_cpu_time();
         let (cpu_before, mut random) = (cpu_time(), fastrand::Rng::new());
         let mut begun = self.begin(self.draw(4 * BATCH_SIZES.0, &mut random))?;
         for batch in 0.. {
@@ -271,4 +273,9 @@ impl<'a> Exploration<'a> {
         suspects.iter().for_each(|suspect| self.corpus.record(suspect).false_alarms += 1);
         differing.map_or(Ok(None), |input| self.pair.confirm(input))
     }
+}
+
+/// That of this thread, which makes the inputs.
+fn own_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

@@ -22,6 +22,7 @@ const ALPHABETS: &[&str] = &[
     "абАБš\u{161}\u{261}",
     "ΣσςΟοΔ",
     "ßẞİıIiǅﬁ\u{212a}ſ",
+    "kKsS\u{212a}ſ",
     // The other case of each takes more bytes, or more characters.
     "ΐŉǰȺⱥﬃᾷ",
     "²½٣Ⅳ１",
@@ -151,7 +152,8 @@ impl Generator<'_> {
         let mut characters = Vec::from_iter(text.chars());
         let at = self.random.usize(..=characters.len());
         let run = characters[at..].iter().take_while(|it| it.is_ascii_digit()).count();
-        match (self.random.u8(..12), characters.get(at).copied()) {
+        match (self.random.u8(..13), characters.get(at).copied()) {
+            (12, Some(old)) => characters[at] = self.other_case(old),
             (9.., _) => self.refill_fields(&mut characters),
             (8, Some(old)) => self.disguise(&mut characters, old),
             (0, Some(old)) => {
@@ -164,6 +166,16 @@ impl Generator<'_> {
             _ => self.edit_sequence(&mut characters, |it| it.piece().chars().collect()),
         }
         characters.into_iter().collect()
+    }
+
+    /// A character that is the same as `old` in lower case or in upper case.
+    fn other_case(&mut self, old: char) -> char {
+        let is_alike = |new: &char| {
+            new.to_lowercase().eq(old.to_lowercase()) || new.to_uppercase().eq(old.to_uppercase())
+        };
+        let known = ALPHABETS.iter().flat_map(|alphabet| alphabet.chars()).filter(is_alike);
+        let cases = known.chain(old.to_uppercase().take(1)).filter(|new| *new != old);
+        self.random.choice(Vec::from_iter(cases)).unwrap_or(old)
     }
 
     /// Puts other numbers and words of the same width into a few fields, so that a fixed format stays whole.
