@@ -67,6 +67,10 @@ fn last_name(bound: &Json) -> &str {
     word(&bound["path"]).rsplit("::").next().unwrap_or_default()
 }
 
+fn is_unsigned(bounds: &[&Json]) -> bool {
+    bounds.iter().any(|bound| last_name(bound) == "Unsigned")
+}
+
 impl<'a> Scope<'a> {
     pub fn new(docs: &'a Docs, variant: &'a Variant) -> Self {
         let (generics, chosen) = Default::default();
@@ -134,7 +138,11 @@ impl<'a> Scope<'a> {
         if parameters(generics).any(|it| it["kind"]["const"].is_object())
             && let Some(arguments) = self.aliased_arguments(id)
         {
-            return Some(self.named(id, arguments));
+            // Code can be right for the alias's constants alone, so others are tried too.
+            self.variant.count.update(|count| count.max(INSTANCES_OF_TYPE));
+            if self.variant.index.is_multiple_of(INSTANCES_OF_TYPE) {
+                return Some(self.named(id, arguments));
+            }
         }
         let has_no_default = |it: &&Json| tagged(&it["kind"]).1["default"].is_null();
         let needed = parameters(generics).take_while(has_no_default).count();
@@ -149,7 +157,9 @@ impl<'a> Scope<'a> {
             let bounds = Vec::from_iter(names.map(|name| scope.bounds_on(name)));
             let special = bounds.iter().filter(|it| !scope.candidates(it).is_empty()).count();
             let compared = bounds.iter().filter(|it| scope.elements(it).len() > 1).count();
-            (special, block["trait"].is_null(), compared)
+            // Few methods are for unsigned numbers alone, and many need negative ones.
+            let is_signed = !bounds.iter().any(|it| is_unsigned(it));
+            (special, is_signed, block["trait"].is_null(), compared)
         };
         let chosen = match blocks.filter(|_| needed > 0 && self.depth < 2).max_by_key(demands) {
             Some(block) => {
@@ -267,14 +277,16 @@ impl<'a> Scope<'a> {
         if let Some(known) = self.chosen.borrow().get(name) {
             return known.clone();
         }
-        let mut all = self.generics.iter().flat_map(|generics| parameters(generics));
-        let Some(parameter) = all.find(|it| it["name"] == name) else { return Ty::Unknown };
+        let mut all = self.generics.iter().flat_map(|generics| parameters(generics).zip('a'..));
+        let Some((parameter, letter)) = all.find(|(it, _)| it["name"] == name) else {
+            return Ty::Unknown;
+        };
         // A bound may mention the parameter itself, as `T: Add<Output = T>` does.
         self.chosen.borrow_mut().insert(name.to_owned(), element());
         let ty = match tagged(&parameter["kind"]) {
             ("const", it) if it["type"]["primitive"] == "bool" => Ty::Constant("true".to_owned()),
             ("const", it) if it["type"]["primitive"] == "char" => {
-                Ty::Constant(format!("{:?}", name.chars().next().unwrap_or('a')))
+                Ty::Constant(format!("{letter:?}"))
             }
             ("const", it) => Ty::Constant(it["default"].as_str().unwrap_or(CONST_ARGUMENT).into()),
             (_, it) if !it["default"].is_null() => self.resolve(&it["default"]),
@@ -387,8 +399,7 @@ impl<'a> Scope<'a> {
                 }
                 "" if FLOAT_TRAITS.contains(&last_name(bound)) => Ty::primitive("f64"),
                 "" if INTEGER_TRAITS.contains(&last_name(bound)) => {
-                    let is_unsigned = bounds.iter().any(|it| last_name(it) == "Unsigned");
-                    let names = if is_unsigned { ["u32", "u64"] } else { ["i32", "i64"] };
+                    let names = if is_unsigned(bounds) { ["u32", "u64"] } else { ["i32", "i64"] };
                     return Some(names.map(Ty::primitive).into());
                 }
                 _ => return None,

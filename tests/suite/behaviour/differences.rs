@@ -98,7 +98,7 @@ fn a_wrong_type_is_caught_by_its_methods_errors_and_items() {
             "type Item = &'a str;",
             "type Item = &'a str;\n    fn count(self) -> usize { self.0.count() }",
         ),
-        ("self.0.split(BY)", "self.0.split_terminator(BY)"),
+        ("self.0.split(BY)", "self.0.split(',')"),
         ("self.digits.pop()", "Some(self.digits.remove(self.digits.len() - 1))"),
     ]);
 }
