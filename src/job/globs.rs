@@ -106,7 +106,7 @@ impl Pattern {
         }
         let Some(glob) = &self.glob else { return false };
         let matcher = self.compiled.get_or_init(|| glob.compile_matcher());
-        path.ancestors().any(|name| name != "" && matcher.is_match(name))
+        path.ancestors().any(|name| !name.as_os_str().is_empty() && matcher.is_match(name))
     }
 }
 

@@ -75,8 +75,8 @@ impl Generator<'_> {
             9.3e18,
             0.1,
             std::f64::consts::PI,
-            // The golden ratio, which fractions approach most slowly.
-            1.618_033_988_749_895,
+            // Fractions approach this one most slowly.
+            std::f64::consts::GOLDEN_RATIO,
             0.499_999_999_999_999_94,
         ];
         let number = match self.random.u8(..12) {
