@@ -77,7 +77,9 @@ fn of_item(scope: &Scope, id: &Json, path: &str) -> Vec<Signature> {
 }
 
 pub fn records(scope: &Scope, ty: &Ty) -> Vec<Record> {
-    let Ty::Own { id, path, arguments, .. } = ty else { return Vec::new() };
+    let Ty::Own { id, arguments, .. } = ty else { return Vec::new() };
+    // The fields need not show every generic argument.
+    let path = ty.spelled("");
     let (kind, definition) = tagged(&scope.docs.item(&(*id).into())["inner"]);
     let scope = scope.of_item(&definition["generics"], arguments);
     let record = |path: String, shape: &Json| {
@@ -93,7 +95,7 @@ pub fn records(scope: &Scope, ty: &Ty) -> Vec<Record> {
         Record { path, public_fields, is_variant: kind == "enum", has_private_fields }
     };
     if kind == "struct" {
-        return vec![record(path.clone(), &definition["kind"])];
+        return vec![record(path, &definition["kind"])];
     }
     let variants = scope.docs.items(&definition["variants"]);
     variants
