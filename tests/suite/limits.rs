@@ -296,9 +296,11 @@ fn a_run_waits_for_the_machine_whatever_its_tmpdir() {
         .spawn()
         .unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
-    let waited = lines.any(|line| line.unwrap().contains("waiting for another run"));
+    let waiting = lines.by_ref().map(Result::unwrap).find(|line| line.contains("Blocking"));
     lock.unlock().unwrap();
-    assert!(child.wait().unwrap().success() && waited);
+    assert!(child.wait().unwrap().success());
+    let waiting = waiting.unwrap();
+    assert!(waiting.contains("waiting for ") && waiting.contains(", process "), "{waiting}");
 }
 
 #[test]
